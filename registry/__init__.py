@@ -3,21 +3,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from registry.bundled import __version__
+
 if TYPE_CHECKING:
     from registry.api import Registry
     from registry.domain.errors import InvalidInput, InvalidValue, RegistryError
     from registry.domain.results import PoolingRefused
-    from registry.jobs.check import check
+    from registry.importing.frames import check
     from registry.stats.pooling import synthesize
     from registry.stats.study import calibrate
 
-__version__ = "0.1.0"
 __all__ = [
     "InvalidInput",
     "InvalidValue",
     "PoolingRefused",
     "Registry",
     "RegistryError",
+    "__version__",
     "calibrate",
     "check",
     "synthesize",
@@ -31,7 +33,7 @@ _HOMES = {
     "Registry": "api",
     "RegistryError": "domain.errors",
     "calibrate": "stats.study",
-    "check": "jobs.check",
+    "check": "importing.frames",
     "synthesize": "stats.pooling",
 }
 

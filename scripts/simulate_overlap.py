@@ -5,7 +5,7 @@ from time import process_time
 
 import numpy as np
 
-from registry.gate.overlap import shared_participants
+from registry.overlap import shared_participants
 from tests.overlap.real import COPIES, links_of_copies, propofol_studies
 from tests.overlap.simulated import RELATED, UNRELATED, alarms, cohort, decimals, profiled, shared
 from tests.shared_data import DATA

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from registry import __version__
+from registry.bundled import __version__
 
 # Each command's module and one line of help, so that `--help` has nothing to import.
 COMMANDS = {

@@ -16,11 +16,12 @@ from registry.cli.plots import (
     plot_result,
     write_figure,
 )
+from registry.domain.cells import write_csv
 from registry.domain.errors import RegistryError
 from registry.domain.kinds import KIND_OF_LIST
 from registry.domain.options import chosen, split_pair
-from registry.text import lists, outcomes, provenance
-from registry.text.words import unit_of
+from registry.domain.words import unit_of
+from registry.text import layout, outcomes, provenance
 
 # What fits a terminal. JSON and CSV have every column.
 _SHOWN = {
@@ -68,11 +69,11 @@ def list_(
     conditions = [split_pair(each, "--where") for each in where]
     columns, rows = opened().rows(kind, conditions, as_of)
     if as_csv:
-        lists.write_csv(sys.stdout, columns, rows)
+        write_csv(sys.stdout, columns, rows)
     elif as_json:
         emit(rows, as_json)
     elif rows:
-        click.echo(lists.listing(_SHOWN[kind].split(), [_as_shown(row) for row in rows]))
+        click.echo(layout.listing(_SHOWN[kind].split(), [_as_shown(row) for row in rows]))
     else:
         click.echo(f"There are no {kind} to list.", err=True)
     if plot:
@@ -125,4 +126,4 @@ def history(
         entries = opened().audit_trail()
         shown = [entry | {"at": entry["at"][:19]} for entry in entries]
         columns = ["id", "at", "actor", "database_user", "action", "summary", "reason"]
-        emit(entries, as_json, lists.listing(columns, shown))
+        emit(entries, as_json, layout.listing(columns, shown))

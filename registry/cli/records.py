@@ -15,7 +15,7 @@ from registry.domain.names import fold
 from registry.domain.options import split_pair
 from registry.domain.records import POPULATION
 from registry.domain.tables import ESTIMATES, LINKS, PREDICTIONS, TABLES, Table
-from registry.text.words import tally
+from registry.domain.words import tally
 
 _supersede = click.option("--supersede", is_flag=True, help="Correct what is already registered.")
 _reason = click.option("--reason", help="Why; a correction needs it, and the audit log keeps it.")
@@ -33,7 +33,7 @@ def import_(paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:
 
     A copy that `pkreg export` wrote is restored, if this registry is still empty.
     """
-    from registry.jobs.custody.arrivals import is_copy
+    from registry.maintenance.site_import import is_copy
 
     registry = opened()
     if len(paths) == 1 and not any(options.values()) and is_copy(paths[0]):

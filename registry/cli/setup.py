@@ -58,7 +58,7 @@ def _ready(registry: Registry, as_json: bool) -> None:
 @json_option
 def template(path: Path, as_json: bool) -> None:
     """Write an empty workbook (PATH ends in .xlsx) or a folder of tables to fill in."""
-    from registry.jobs.template import write
+    from registry.importing.template import write
 
     try:
         database = opened().database

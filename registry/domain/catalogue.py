@@ -1,4 +1,4 @@
-"""The current records, as the gate and the jobs look them up."""
+"""The current records, as imports and analyses look them up."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

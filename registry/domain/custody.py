@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from registry.text import custody as text
+from registry.domain.described import Described
 
 ExportKind = Literal["copy", "summaries", "synthesis"]
 
@@ -20,7 +20,7 @@ class Fault:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Verification:
+class Verification(Described):
     head: str | None = None
     entries: int = 0
     records: int = 0
@@ -40,23 +40,17 @@ class Verification:
     def as_dict(self) -> dict[str, Any]:
         return asdict(self) | {"ok": self.ok}
 
-    def __repr__(self) -> str:
-        return text.verification(self)
-
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Purge:
+class Purge(Described):
     study: str
     sets: int
     samples: int
     notes: tuple[str, ...]
 
-    def __repr__(self) -> str:
-        return text.purge(self)
-
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Export:
+class Export(Described):
     path: str
     kind: ExportKind
     head: str
@@ -64,17 +58,11 @@ class Export:
     files: tuple[str, ...]
     notes: tuple[str, ...]
 
-    def __repr__(self) -> str:
-        return text.export(self)
-
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Restoration:
+class Restoration(Described):
     database: str
     head: str
     entries: int
     purged_sets: int
     """Those whose rows the copy left out."""
-
-    def __repr__(self) -> str:
-        return text.restoration(self)

@@ -4,12 +4,12 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from registry.domain.analysis import Analysis
+from registry.domain.described import Described
 from registry.domain.imports import Account
-from registry.text import outcomes as text
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Registration:
+class Registration(Described):
     """The number of records of each kind that an import added, replaced or already had."""
 
     added: dict[str, int]
@@ -21,9 +21,6 @@ class Registration:
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
-
-    def __repr__(self) -> str:
-        return text.registration(self)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +80,7 @@ class Failure:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Sync:
+class Sync(Described):
     """`computed`, `refused` and `unchanged` count syntheses; `failed`, analyses of any kind."""
 
     run: int
@@ -98,6 +95,3 @@ class Sync:
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
-
-    def __repr__(self) -> str:
-        return text.sync(self)

@@ -7,12 +7,12 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, ClassVar, Literal
 
 from registry.domain.analysis import Kind
+from registry.domain.described import Described
 from registry.domain.errors import RegistryError
 from registry.domain.metrics import Scale
 from registry.domain.record import Record
 from registry.domain.records import Estimate
 from registry.domain.study_results import Calibration, StudyEstimate
-from registry.text import provenance, studies, syntheses
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 
@@ -49,7 +49,7 @@ class Provenance:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class StoredRecord:
+class StoredRecord(Described):
     record: Record
     ended: dict[str, str | None] | None
     """How, when, by whom and why it was superseded or retracted."""
@@ -72,12 +72,9 @@ class StoredRecord:
             notices.append(f"It was {end['how']} on {str(end['at'])[:10]}, by {end['by']}{why}")
         return notices
 
-    def __repr__(self) -> str:
-        return provenance.of_record(self)
-
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Result:
+class Result(Described):
     KIND: ClassVar[Kind]
 
     id: int = field(default=0, compare=False)
@@ -117,9 +114,6 @@ class Evaluation(Result):
         }
         return Estimate(**subject, **shared, variance_from="paired data")
 
-    def __repr__(self) -> str:
-        return studies.evaluation(self)
-
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class StudyCalibration(Calibration, Result):
@@ -127,8 +121,7 @@ class StudyCalibration(Calibration, Result):
 
     study: str
 
-    def __repr__(self) -> str:
-        return studies.calibration(self)
+    __repr__ = Described.__repr__
 
 
 @dataclass(frozen=True)
@@ -225,7 +218,7 @@ class BootstrapInterval:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Ruling:
+class Ruling(Described):
     """What the gate says of a pool."""
 
     status: Literal["poolable", "refused"]
@@ -248,9 +241,6 @@ class Ruling:
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self) | {"ok": self.ok}
-
-    def __repr__(self) -> str:
-        return syntheses.ruling(self)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -311,9 +301,6 @@ class Synthesis(Result):
     @property
     def pooled_anything(self) -> bool:
         return any(each.status == "pooled" for each in (self, *self.strata))
-
-    def __repr__(self) -> str:
-        return syntheses.synthesis(self)
 
 
 class PoolingRefused(RegistryError):

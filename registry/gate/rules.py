@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from registry.domain.units import MASS, MOLAR
+from registry.domain.words import listed
 from registry.gate.dependence import beyond_covariance, unhandled
 from registry.gate.pool import Candidate, Pool
-from registry.text.words import listed
 
 Culprits = Sequence[Candidate]
 Words = tuple[str, str]

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from registry.domain.imports import ImportOptions
+from registry.domain.words import listed
 from registry.readers.cells import SCIENTIFIC, comparable, shown
 from registry.readers.delimited import NONMEM, SPACED
 from registry.readers.header import key
 from registry.readers.layout import Layout
 from registry.readers.rows import Rows, mapped
 from registry.readers.selection import conditions
-from registry.text.words import listed
 
 _RESIDUALS = ("res", "wres", "cwres")
 _KINDS_OF_SAMPLE = ("cmt", "dvid", "ytype", "analyte", "drug", "compound", "matrix", "study")

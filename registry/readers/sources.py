@@ -13,6 +13,7 @@ from registry.domain.hashing import sha256
 from registry.domain.imports import ImportOptions
 from registry.domain.names import fold, suggestion
 from registry.domain.tables import MODELS, TABLES
+from registry.domain.words import listed
 from registry.readers import limits
 from registry.readers.delimited import text_grid
 from registry.readers.frames import frame_grid, parquet_grid, sas_grid
@@ -22,7 +23,6 @@ from registry.readers.selection import conditions, no_such_column
 from registry.readers.sheet import Sheet, passed_over, refused
 from registry.readers.tidy import tidy
 from registry.readers.workbook import workbook_grids
-from registry.text.words import listed
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _UNSUPPORTED = (".xls", ".xlsb", ".ods", ".numbers", ".sas7bdat")

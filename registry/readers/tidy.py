@@ -8,6 +8,7 @@ import pandas as pd
 from registry.domain.errors import InvalidValue
 from registry.domain.imports import Account, ImportOptions
 from registry.domain.tables import PREDICTIONS, Table
+from registry.domain.words import count
 from registry.readers import cells, furniture, records
 from registry.readers.grid import Grid
 from registry.readers.header import column_list, find
@@ -18,7 +19,6 @@ from registry.readers.selection import no_such_column, select
 from registry.readers.sheet import Sheet
 from registry.readers.stated import Given, stated
 from registry.readers.typed import LEVELS, complete, fill
-from registry.text.words import count
 
 _log = logging.getLogger(__name__)
 

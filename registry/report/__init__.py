@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from registry.api import Registry, Where
 from registry.domain.errors import InvalidValue
 from registry.domain.results import Result
-from registry.jobs.snapshot import Snapshot
+from registry.queries.snapshot import Snapshot
 from registry.report.figures.canvas import save
 from registry.report.figures.choice import drawn
 from registry.report.figures.forests import comparison, forest, leave_one_out

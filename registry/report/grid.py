@@ -10,8 +10,8 @@ from statistics import median_low
 from registry.domain.metrics import Metric
 from registry.domain.results import LeftOut, Result, StudyRow, Synthesis
 from registry.domain.study_results import StudyEstimate
+from registry.domain.words import decimals_of
 from registry.report.outline import Chapter, Outline, evaluated, headlines
-from registry.text.words import decimals_of
 
 _MODELS_ACROSS = 6
 _HALF_PAGE = 56

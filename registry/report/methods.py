@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from registry.domain.results import Synthesis
-from registry.jobs.snapshot import Snapshot
-from registry.text.words import count, listed, percent
+from registry.domain.words import count, listed, percent
+from registry.queries.snapshot import Snapshot
 
 _REFERENCES = {
     "Bell and McCaffrey, 2002": "Survey Methodology 28:169",

@@ -9,9 +9,9 @@ from typing import TypeVar
 from registry.domain.catalogue import Evidence, Subject
 from registry.domain.records import POPULATION, Estimate, Link, Model, Plan
 from registry.domain.results import Evaluation, Refusal, Result, StudyCalibration, Synthesis
-from registry.jobs.snapshot import Snapshot
+from registry.domain.words import listed
+from registry.queries.snapshot import Snapshot
 from registry.report.wording import chosen_options, circumstances
-from registry.text.words import listed
 
 R = TypeVar("R", bound=Result)
 

@@ -6,9 +6,10 @@ from datetime import date
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from registry import __version__
+from registry.bundled import __version__
+from registry.domain import cells, words
 from registry.domain.results import Result, Synthesis
-from registry.jobs.snapshot import Snapshot
+from registry.queries.snapshot import Snapshot
 from registry.report import wording
 from registry.report.figures import choice
 from registry.report.figures.calibrations import MOST_NAMED
@@ -18,13 +19,13 @@ from registry.report.figures.links import links
 from registry.report.grid import grids
 from registry.report.methods import methods
 from registry.report.outline import Outline
-from registry.text import lists, studies, syntheses, words
+from registry.text import studies, syntheses
 
 _SCREEN_DPI = 170
 
 _HELPERS = (
     *(words.count, words.listed, words.number, words.p_value, words.percent, words.span),
-    *(words.decimals_of, words.with_interval, words.with_unit, words.unit_of, lists.cell),
+    *(words.decimals_of, words.with_interval, words.with_unit, words.unit_of, cells.cell),
     *(syntheses.title, syntheses.coverage, syntheses.limits, syntheses.method),
     *(syntheses.heterogeneity, syntheses.column_decimals, syntheses.as_reported),
     *(wording.opening, wording.remarks, wording.exclusions, wording.broken_rules),

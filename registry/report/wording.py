@@ -5,12 +5,12 @@ from collections import defaultdict
 from shlex import quote
 from typing import NamedTuple
 
+from registry.domain.cells import cell
 from registry.domain.options import chosen
 from registry.domain.records import CONCENTRATION, INDIVIDUAL, Estimate
 from registry.domain.results import LeftOut, Result, Synthesis
 from registry.domain.study_results import Calibration
-from registry.text.lists import cell
-from registry.text.words import listed, percent, with_interval
+from registry.domain.words import listed, percent, with_interval
 
 STALE = "Stale: its inputs have changed since it was computed."
 _OPENING = 2

@@ -7,12 +7,12 @@ from typing import Any
 
 import xlsxwriter  # type: ignore[import-untyped]
 
-from registry import __version__
+from registry.bundled import __version__
 from registry.domain.errors import RegistryError
 from registry.domain.results import Synthesis
-from registry.jobs import listing
-from registry.jobs.listing import Listing
-from registry.jobs.snapshot import Snapshot
+from registry.queries import listing
+from registry.queries.listing import Listing
+from registry.queries.snapshot import Snapshot
 
 _RESULT_LISTS = ("syntheses", "evaluations", "calibrations")
 _RECORD_LISTS = ("plans", "estimates", "predictions", "models", "studies", "links", "metrics")

@@ -14,7 +14,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from registry import __version__
+from registry.bundled import __version__
 from registry.store import schema
 from registry.store.database import bulk_insert, database_user
 from registry.store.hashes import RowsHasher, entry_hash, is_filled

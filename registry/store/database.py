@@ -58,9 +58,12 @@ class Database:
             yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
+    def writing(self, *, migrates: bool = False) -> Iterator[sa.Connection]:
         """The one writer's transaction, rolled back unless the caller commits it."""
         with self.connect() as connection:
+            if migrates and self.file:
+                # SQLite alters a table by dropping it for a copy, which foreign keys would forbid.
+                connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
             if not self._try_lock(connection):
                 log.warning("Waiting for another writer to finish.")
                 self._wait_for_lock(connection)

@@ -1,18 +1,14 @@
 """What verifying, copying and purging did."""
 
-from typing import TYPE_CHECKING
-
+from registry.domain.custody import Export, Purge, Restoration, Verification
+from registry.domain.words import count
 from registry.text.layout import page, paragraph, section
-from registry.text.words import count
-
-if TYPE_CHECKING:
-    from registry.domain.custody import Export, Purge, Restoration, Verification
 
 _MOST_SHOWN = 100
 _EXPORTS = {"copy": "a copy", "summaries": "study-level summaries", "synthesis": "one synthesis"}
 
 
-def verification(result: "Verification") -> str:
+def verification(result: Verification) -> str:
     faults = [str(each) for each in result.faults[:_MOST_SHOWN]]
     if hidden := len(result.faults) - len(faults):
         faults.append(f"... and {hidden:,} more: --json lists them all.")
@@ -28,7 +24,7 @@ def verification(result: "Verification") -> str:
     )
 
 
-def purge(result: "Purge") -> str:
+def purge(result: Purge) -> str:
     removed = f"{count(result.samples, 'row')} in {count(result.sets, 'prediction set')}"
     done = f"Purged {result.study}: {removed}. Its stored results stay current and poolable."
     return page(
@@ -37,7 +33,7 @@ def purge(result: "Purge") -> str:
     )
 
 
-def export(result: "Export") -> str:
+def export(result: Export) -> str:
     return page(
         [f"Wrote {_EXPORTS[result.kind]} to {result.path} ({count(len(result.files), 'file')})."],
         *(paragraph(note, "") for note in result.notes),
@@ -45,7 +41,7 @@ def export(result: "Export") -> str:
     )
 
 
-def restoration(result: "Restoration") -> str:
+def restoration(result: Restoration) -> str:
     purged = (
         f"The copy had no participant rows, so a last entry marks "
         f"{count(result.purged_sets, 'prediction set')} as purged."

@@ -2,11 +2,15 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import log
+from typing import Any
+
+from registry.domain.cells import cell
 
 WIDTH = 100
+_WIDEST_CELL = 70
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -83,3 +87,19 @@ class Axis:
         return (
             round((at - low) / (high - low) * (self.width - 1)) if high > low else self.width // 2
         )
+
+
+def listing(columns: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> str:
+    """Columns that are empty throughout are left off."""
+    cells = {name: [_shortened(cell(row[name])) for row in rows] for name in columns}
+    shown = [name for name in columns if any(cells[name])]
+    align = "".join(
+        ">" if any(type(row[n]) in (int, float) for row in rows) else "<" for n in shown
+    )
+    return page(
+        table([shown, *zip(*(cells[name] for name in shown), strict=True)], align, indent=0)
+    )
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 1]}…"

@@ -1,19 +1,25 @@
 """What an import or a sync did."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
+from registry.domain.imports import Account
+from registry.domain.outcomes import Movement, Registration, Sync
+from registry.domain.words import (
+    count,
+    decimals_of,
+    listed,
+    number,
+    span,
+    tally,
+    unit_of,
+    with_unit,
+)
 from registry.text.layout import page, paragraph, section, table
-from registry.text.words import count, decimals_of, listed, number, span, tally, unit_of, with_unit
-
-if TYPE_CHECKING:
-    from registry.domain.imports import Account
-    from registry.domain.outcomes import Movement, Registration, Sync
 
 _MOST_SHOWN = 100
 
 
-def registration(result: "Registration") -> str:
+def registration(result: Registration) -> str:
     verbs = ("Would add", "Would supersede") if result.dry_run else ("Added", "Superseded")
     counts = zip(
         (*verbs, "Already had"), (result.added, result.superseded, result.unchanged), strict=True
@@ -25,7 +31,7 @@ def registration(result: "Registration") -> str:
     return page(accounts, section("Warnings", result.warnings), totals)
 
 
-def sync(result: "Sync") -> str:
+def sync(result: Sync) -> str:
     done = (
         f"{count(result.computed, 'synthesis')} computed ({result.refused:,} refused), "
         f"{result.unchanged:,} unchanged, {result.failed:,} failed; "
@@ -43,13 +49,13 @@ def sync(result: "Sync") -> str:
     )
 
 
-def history(moves: Sequence["Movement"]) -> str:
+def history(moves: Sequence[Movement]) -> str:
     if not moves:
         return "This synthesis has not been computed yet."
     return page([moves[0].label], _movements(moves, "when (UTC)"))
 
 
-def _movements(moves: Sequence["Movement"], heading: str) -> list[str]:
+def _movements(moves: Sequence[Movement], heading: str) -> list[str]:
     rows = []
     for each in moves:
         label = each.at[:19] if each.at else each.label
@@ -61,7 +67,7 @@ def _movements(moves: Sequence["Movement"], heading: str) -> list[str]:
     return table([["id", heading, "k", "result", "change"], *rows], "><><<") if rows else []
 
 
-def _changes(move: "Movement", decimals: int) -> Iterator[str]:
+def _changes(move: Movement, decimals: int) -> Iterator[str]:
     if move.status_before is None:
         yield "new"
     else:
@@ -77,7 +83,7 @@ def _changes(move: "Movement", decimals: int) -> Iterator[str]:
         yield f"verdict {move.verdict}"
 
 
-def _account(account: "Account") -> Iterator[str]:
+def _account(account: Account) -> Iterator[str]:
     rows = f"{count(account.rows_read, 'row')} read, {account.rows_used:,} used"
     yield (
         f"{account.file}: {account.table} ({account.format}), {rows}"

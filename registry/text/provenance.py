@@ -1,23 +1,20 @@
 """Where a result or a record came from."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
+from registry.domain.cells import cell
+from registry.domain.results import Provenance, Result, Source, StoredRecord
 from registry.text.layout import page, table
-from registry.text.lists import cell
-
-if TYPE_CHECKING:
-    from registry.domain.results import Provenance, Result, Source, StoredRecord
 
 
-def footer(result: "Result") -> Iterator[str]:
+def footer(result: Result) -> Iterator[str]:
     if result.stale:
         yield "STALE: its inputs have changed since. `pkreg sync` brings results up to date."
     if result.id:
         yield f"Result {result.id}; `pkreg show {result.id}` gives its provenance."
 
 
-def of_result(origin: "Provenance") -> str:
+def of_result(origin: Provenance) -> str:
     software = ", ".join(f"{name} {version}" for name, version in origin.software.items())
     facts = [
         ["computed", f"{origin.computed_at[:19]} UTC by {origin.computed_by}"],
@@ -28,7 +25,7 @@ def of_result(origin: "Provenance") -> str:
     return page(["Provenance", *table(facts, "<<")], _sources(origin.inputs))
 
 
-def of_record(stored: "StoredRecord") -> str:
+def of_record(stored: StoredRecord) -> str:
     values = [[name, cell(value, digits=15)] for name, value in stored.record.content().items()]
     first = stored.sources[0]
     return page(
@@ -39,7 +36,7 @@ def of_record(stored: "StoredRecord") -> str:
     )
 
 
-def _sources(inputs: Sequence["Source"]) -> list[str]:
+def _sources(inputs: Sequence[Source]) -> list[str]:
     rows = [["id", "kind", "record", "hash", "from", "file hash"]]
     for each in inputs:
         lines = (

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
-from registry.text.layout import page, paragraph, section, table
-from registry.text.provenance import footer
-from registry.text.words import (
+from registry.domain.results import (
+    Evaluation,
+    StudyCalibration,
+)
+from registry.domain.words import (
     count,
     decimals_of,
     listed,
@@ -17,12 +18,8 @@ from registry.text.words import (
     unit_of,
     with_interval,
 )
-
-if TYPE_CHECKING:
-    from registry.domain.results import (
-        Evaluation,
-        StudyCalibration,
-    )
+from registry.text.layout import page, paragraph, section, table
+from registry.text.provenance import footer
 
 SIGNS = (
     "Built-in errors are predicted minus observed, and a fold is predicted over observed; "
@@ -30,7 +27,7 @@ SIGNS = (
 )
 
 
-def evaluation(result: "Evaluation") -> str:
+def evaluation(result: Evaluation) -> str:
     is_halved = any(each.sensitivity is not None for each in result.metrics)
     rows = [["metric", "estimate", "95% CI", "SE", "unit", "samples", "with LLOQ/2" * is_halved]]
     about = defaultdict(list)
@@ -60,7 +57,7 @@ def evaluation(result: "Evaluation") -> str:
     )
 
 
-def forecasts(results: Sequence["Evaluation"]) -> str:
+def forecasts(results: Sequence[Evaluation]) -> str:
     # Each column is in the unit of its own data, unless the model or the request names one.
     figures = [
         {(each.metric, unit_of(each.metric, each.unit)): each for each in r.metrics}
@@ -83,7 +80,7 @@ def forecasts(results: Sequence["Evaluation"]) -> str:
     )
 
 
-def calibration(result: "StudyCalibration") -> str:
+def calibration(result: StudyCalibration) -> str:
     model = (
         "ln O = intercept + slope × ln P" if result.scale == "log" else "O = intercept + slope × P"
     )
@@ -101,7 +98,7 @@ def calibration(result: "StudyCalibration") -> str:
     )
 
 
-def _subject(result: "Evaluation | StudyCalibration") -> str:
+def _subject(result: Evaluation | StudyCalibration) -> str:
     versus = getattr(result, "versus", None)
     endpoint = "" if result.endpoint == "concentration" else f", {result.endpoint}"
     return (
@@ -111,7 +108,7 @@ def _subject(result: "Evaluation | StudyCalibration") -> str:
     )
 
 
-def _line(result: "StudyCalibration") -> Iterator[str]:
+def _line(result: StudyCalibration) -> Iterator[str]:
     rows = [["", "estimate", "95% CI", "SE", "df", "ideal"]]
     for prefix in ("", "classical_") if result.classical_df else ("",):
         for term, ideal in (("intercept", "0"), ("slope", "1")):
@@ -134,7 +131,7 @@ def _line(result: "StudyCalibration") -> Iterator[str]:
         yield f"  Both at their ideal: {test}, {p_value(result.joint_p)}"
 
 
-def _ranges(result: "StudyCalibration") -> list[str]:
+def _ranges(result: StudyCalibration) -> list[str]:
     rows = [
         [
             span(each.lower, each.upper),
@@ -148,7 +145,7 @@ def _ranges(result: "StudyCalibration") -> list[str]:
     return table([header, *rows], "<>>>>>") if rows else []
 
 
-def _fitted(result: "StudyCalibration") -> list[str]:
+def _fitted(result: StudyCalibration) -> list[str]:
     rows = [
         [
             f"{each.predicted:g}",

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from statistics import median_low
-from typing import TYPE_CHECKING
 
-from registry.text.layout import Axis, page, paragraph, section, table
-from registry.text.provenance import footer
-from registry.text.words import (
+from registry.domain.results import Ruling, StudyRow, Synthesis
+from registry.domain.words import (
     count,
     decimals_of,
     number,
@@ -17,9 +15,8 @@ from registry.text.words import (
     with_interval,
     with_unit,
 )
-
-if TYPE_CHECKING:
-    from registry.domain.results import Ruling, StudyRow, Synthesis
+from registry.text.layout import Axis, page, paragraph, section, table
+from registry.text.provenance import footer
 
 _METHODS = {
     "reml": "REML",
@@ -33,7 +30,7 @@ _METHODS = {
 _INTERVALS = {"modified-hk": "modified Hartung-Knapp", "hk": "Hartung-Knapp", "z": "z"}
 
 
-def synthesis(result: "Synthesis") -> str:
+def synthesis(result: Synthesis) -> str:
     return page(
         _heading(result),
         _rules(result),
@@ -50,7 +47,7 @@ def synthesis(result: "Synthesis") -> str:
     )
 
 
-def ruling(result: "Ruling") -> str:
+def ruling(result: Ruling) -> str:
     verdict = "May be pooled" if result.ok else "May not be pooled"
     rows = [
         [row.study, number(row.estimate), span(row.ci_lower, row.ci_upper)]
@@ -69,12 +66,12 @@ def ruling(result: "Ruling") -> str:
     )
 
 
-def _ruled(stratum: "Ruling") -> str:
+def _ruled(stratum: Ruling) -> str:
     rules = ", ".join(each.rule for each in stratum.refusals)
     return f"{stratum.stratum}, {count(stratum.k, 'study')}: {rules or 'may be pooled'}"
 
 
-def method(result: "Synthesis") -> str:
+def method(result: Synthesis) -> str:
     options = result.options
     interval = "cluster-robust" if options["overlap"] == "robust" else _INTERVALS[options["ci"]]
     scale = "" if result.scale == "identity" else f", on the {result.scale} scale"
@@ -83,7 +80,7 @@ def method(result: "Synthesis") -> str:
     )
 
 
-def title(result: "Synthesis") -> str:
+def title(result: Synthesis) -> str:
     subject = f"{result.model} minus {result.versus}" if result.versus else result.model
     endpoint = None if result.endpoint == "concentration" else result.endpoint
     circumstances = (
@@ -95,7 +92,7 @@ def title(result: "Synthesis") -> str:
     return f"{result.metric} of {subject} ({', '.join(filter(None, circumstances))})"
 
 
-def limits(result: "Synthesis") -> str:
+def limits(result: Synthesis) -> str:
     low, high = result.options["accept"]
     unit = unit_of(result.metric, result.unit)
     if low is None or high is None:
@@ -103,23 +100,23 @@ def limits(result: "Synthesis") -> str:
     return with_unit(f"{low:g} to {high:g}", unit)
 
 
-def column_decimals(result: "Synthesis") -> int:
+def column_decimals(result: Synthesis) -> int:
     """One precision for a pool and all its studies."""
     own = [decimals_of(row) for row in result.studies if row.estimate is not None]
     return max(median_low(own or [0]), decimals_of(result))
 
 
-def coverage(result: "Synthesis") -> str:
+def coverage(result: Synthesis) -> str:
     undeclared = "" if result.development_declared else "; development data undeclared"
     return f"{result.k} of {count(result.considered, 'study')}{undeclared}"
 
 
-def as_reported(row: "StudyRow") -> str:
+def as_reported(row: StudyRow) -> str:
     unit = unit_of(row.reported_metric, row.reported_unit)
     return f"{row.reported_metric} {with_unit(f'{row.reported:.6g}', unit)}"
 
 
-def heterogeneity(result: "Synthesis") -> str:
+def heterogeneity(result: Synthesis) -> str:
     if result.i2 is None:
         return ""
     scale = "" if result.scale == "identity" else f" on the {result.scale} scale"
@@ -128,14 +125,14 @@ def heterogeneity(result: "Synthesis") -> str:
     return f"τ² {number(result.tau2)}{ends}{scale}; I² {result.i2:.1f}%; {test}"
 
 
-def _heading(result: "Synthesis") -> Iterator[str]:
+def _heading(result: Synthesis) -> Iterator[str]:
     outcome = "Pooled" if result.status == "pooled" else "Not pooled"
     yield f"{outcome}: {title(result)}, {coverage(result)}"
     unit = f", in {unit_of(result.metric, result.unit)}" if result.unit else ""
     yield from paragraph(f"{result.formula}{unit} (P predicted, O observed)", "")
 
 
-def _rules(result: "Synthesis | Ruling") -> Iterator[str]:
+def _rules(result: Synthesis | Ruling) -> Iterator[str]:
     width = max((len(each.rule) for each in result.refusals), default=0)
     for each in result.refusals:
         yield from paragraph(each.reason, f"  {each.rule:<{width}}   ")
@@ -143,7 +140,7 @@ def _rules(result: "Synthesis | Ruling") -> Iterator[str]:
         yield from (" " * (width + 5) + line for line in each.remedy.splitlines())
 
 
-def _verdict(result: "Synthesis") -> Iterator[str]:
+def _verdict(result: Synthesis) -> Iterator[str]:
     if result.verdict_reason:
         verdict = (result.verdict or "none").upper()
         yield from paragraph(
@@ -151,7 +148,7 @@ def _verdict(result: "Synthesis") -> Iterator[str]:
         )
 
 
-def _forest(result: "Synthesis") -> list[str]:
+def _forest(result: Synthesis) -> list[str]:
     shown = [(row.estimate, row.ci_lower, row.ci_upper) for row in result.studies]
     pooled = result.estimate, result.ci_lower, result.ci_upper
     predicted = None, result.pi_lower, result.pi_upper
@@ -182,7 +179,7 @@ def _forest(result: "Synthesis") -> list[str]:
     return table([*rows, ["", "", "", "", low + high.rjust(axis.width - len(low)), ""]], "<>>><>")
 
 
-def _details(result: "Synthesis") -> list[str]:
+def _details(result: Synthesis) -> list[str]:
     if result.status != "pooled":
         return []
     decimals = decimals_of(result)
@@ -199,7 +196,7 @@ def _details(result: "Synthesis") -> list[str]:
     return table(rows, "<<")
 
 
-def _strata(result: "Synthesis") -> Iterator[str]:
+def _strata(result: Synthesis) -> Iterator[str]:
     if not result.strata:
         return
     test = f": {p_value(result.strata_test.p)} between them" if result.strata_test else ""
@@ -221,7 +218,7 @@ def _strata(result: "Synthesis") -> Iterator[str]:
     yield from table(rows, "<>>>><")
 
 
-def _moderator(result: "Synthesis") -> Iterator[str]:
+def _moderator(result: Synthesis) -> Iterator[str]:
     if test := result.moderator_test:
         scale = "" if result.scale == "identity" else f", on the {result.scale} scale"
         yield f"Meta-regression on {result.options['moderator']}{scale}: {p_value(test.p)}"
@@ -232,7 +229,7 @@ def _moderator(result: "Synthesis") -> Iterator[str]:
         yield from table([*rows, ["τ² left", number(test.tau2), "", ""]], "<>><")
 
 
-def _left_out(result: "Synthesis | Ruling") -> Iterator[str]:
+def _left_out(result: Synthesis | Ruling) -> Iterator[str]:
     if result.left_out:
         yield "Left out"
         width = max(len(each.rule) for each in result.left_out)
@@ -242,7 +239,7 @@ def _left_out(result: "Synthesis | Ruling") -> Iterator[str]:
             yield from paragraph(each.reason + shown, f"  {each.rule:<{width}}   ")
 
 
-def _conversions(result: "Synthesis | Ruling") -> list[str]:
+def _conversions(result: Synthesis | Ruling) -> list[str]:
     return [
         f"{row.study}: {as_reported(row)}; {row.conversion or 'it does not convert'}"
         for row in result.studies

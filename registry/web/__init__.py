@@ -10,8 +10,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from registry import __version__
 from registry.api import Registry
+from registry.bundled import __version__
 from registry.domain.errors import InvalidValue, RegistryError
 from registry.web import api, downloads, pages
 from registry.web.guard import Guard

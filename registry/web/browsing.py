@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Path, Query, Request
 
 from registry.domain.errors import InvalidValue
-from registry.jobs.listing import KINDS, Search
+from registry.queries.listing import KINDS, Search
 from registry.web.site import Live
 
 LOGS = ("runs", "history")

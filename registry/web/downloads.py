@@ -6,14 +6,14 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from matplotlib.figure import Figure
 
+from registry.domain.cells import write_csv
 from registry.domain.errors import InvalidValue
 from registry.domain.results import Synthesis
-from registry.jobs.listing import Listing
+from registry.queries.listing import Listing
 from registry.report import draw, sharing
 from registry.report.figures.canvas import FORMATS, render
 from registry.report.pages import document
 from registry.report.workbook import part_of, workbook
-from registry.text.lists import write_csv
 from registry.web.browsing import Asked
 from registry.web.site import Live
 

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from registry.domain.records import Estimate
 from registry.domain.results import StoredRecord
-from registry.jobs.listing import KINDS
+from registry.queries.listing import KINDS
 from registry.report.outline import evaluated, headlines
 from registry.web.browsing import LOGS, Asked, turned
 from registry.web.site import Live

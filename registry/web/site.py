@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 
 from registry.api import Registry
 from registry.domain.results import Result
-from registry.jobs.snapshot import Snapshot
+from registry.queries.snapshot import Snapshot
 from registry.report.outline import Outline
 from registry.report.pages import templates
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from registry import Registry, RegistryError
-from registry.jobs.custody import copy
+from registry.maintenance import copies as copy
 from registry.store import tables
 from tests.builders import add_studies, paired
 from tests.conftest import run_pkreg

@@ -85,7 +85,7 @@ def test_frozen_results_stay_current_and_poolable_whatever_changes(reg, monkeypa
     twin = {"name": "twin", "aggregate": "mean", "sign": "observed-minus-predicted"}
     add(reg, "metrics", twin, twin | {"name": "new", "aggregate": "median"})
     reg.add_record("models", {"name": "m", "unit": "ng/mL"}, supersede=True, reason="house style")
-    for module in ("domain.analysis", "store.results", "store.runs", "jobs.custody.replay"):
+    for module in ("domain.analysis", "store.results", "store.runs", "maintenance.replay"):
         monkeypatch.setattr(f"registry.{module}.METHOD_VERSION", 99)
 
     assert reg.sync().failures == ()

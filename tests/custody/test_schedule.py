@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 
 from registry import InvalidValue, Registry, RegistryError
-from registry.jobs.cron import trigger
-from registry.jobs.evaluate import Task
-from registry.jobs.workers import processes
+from registry.analyses.paired import Task
+from registry.analyses.schedule import trigger
+from registry.analyses.workers import processes
 from tests.builders import add, add_studies, estimate, link, paired
 from tests.custody.filled import PKREG, only_sqlite, start
 
@@ -188,7 +188,7 @@ def test_a_bad_schedule_is_refused(expression):
 
 EVERY_SECOND = """
 from registry.cli import main
-from registry.jobs import cron
+from registry.analyses import schedule as cron
 cron.trigger = lambda expression: cron.CronTrigger(second="*")
 main()
 """

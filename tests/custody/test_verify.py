@@ -2,7 +2,7 @@ import pytest
 
 from registry import Registry
 from registry.domain import analysis
-from registry.jobs.custody import replay
+from registry.maintenance import replay
 from registry.stats.study import clustered
 from registry.store import chain, hashes, mapping, schema
 from tests.builders import add, add_model, add_studies, estimate, link

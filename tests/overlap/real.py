@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from registry.gate.overlap import shared_participants
+from registry.overlap import shared_participants
 from tests.overlap.simulated import cohort, digits
 
 COPIES = {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from registry.gate.overlap import Cohort, pack, shared_participants
+from registry.overlap import Cohort, pack, shared_participants
 
 MOLAR_MASS = 1449.3
 

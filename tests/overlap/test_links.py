@@ -5,7 +5,7 @@ import sqlalchemy as sa
 
 from registry import PoolingRefused, Registry
 from registry.bundled import SEEDS
-from registry.jobs.register.overlap import reindex
+from registry.importing.detection import reindex
 from registry.store import records, schema
 from tests.builders import add_model, add_studies, link
 from tests.overlap.simulated import MOLAR_MASS, digits, profiled

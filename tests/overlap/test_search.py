@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from registry.gate.overlap import Cohort, pack, shared_participants
+from registry.overlap import Cohort, pack, shared_participants
 from tests import shared_data
 from tests.overlap.real import COPIES, links_of_copies, propofol_studies
 from tests.overlap.simulated import (

@@ -8,7 +8,7 @@ from pytest import approx
 from python_calamine import CalamineWorkbook
 
 from registry import Registry, RegistryError
-from registry.jobs.snapshot import Snapshot
+from registry.queries.snapshot import Snapshot
 from registry.report import write_report
 from registry.report.grid import grids
 from registry.report.methods import methods

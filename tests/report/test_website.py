@@ -8,7 +8,7 @@ import pytest
 
 from registry import RegistryError
 from registry.bundled import SEEDS
-from registry.jobs.listing import KINDS
+from registry.queries.listing import KINDS
 from registry.web import application
 from tests.builders import add, add_studies, estimate, three_studies
 from tests.conftest import run_pkreg

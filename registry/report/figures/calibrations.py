@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from registry.domain.results import StudyCalibration
-from registry.jobs.snapshot import Points
+from registry.domain.words import count, number
+from registry.queries.snapshot import Points
 from registry.report.figures import canvas, marks
 from registry.report.figures.canvas import BLUE, GREY, MARGIN, SMALL, Canvas, styled
 from registry.report.figures.marks import Floats, Height
 from registry.report.wording import circumstances, with_term
-from registry.text.words import count, number
 
 MOST_NAMED = 24
 _DEVELOPMENT = "† Not external: development data, or dependent on them."

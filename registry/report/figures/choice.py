@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from registry.domain.errors import InvalidValue
 from registry.domain.results import StudyCalibration, Synthesis
-from registry.jobs.snapshot import Snapshot
+from registry.queries.snapshot import Snapshot
 from registry.report.figures import calibrations, forests
 
 

@@ -7,11 +7,7 @@ from matplotlib.figure import Figure
 
 from registry.domain.errors import InvalidValue
 from registry.domain.results import StudyRow, Synthesis
-from registry.report import wording
-from registry.report.figures.canvas import shortened, styled, typeset
-from registry.report.figures.intervals import BLANK, Mark, Row, Table
-from registry.text.syntheses import column_decimals, coverage, heterogeneity, limits, method, title
-from registry.text.words import (
+from registry.domain.words import (
     Estimated,
     count,
     listed,
@@ -23,6 +19,10 @@ from registry.text.words import (
     with_interval,
     with_unit,
 )
+from registry.report import wording
+from registry.report.figures.canvas import shortened, styled, typeset
+from registry.report.figures.intervals import BLANK, Mark, Row, Table
+from registry.text.syntheses import column_decimals, coverage, heterogeneity, limits, method, title
 
 _LONGEST_HISTORY = 60
 _WHOLE = "Pooled"

@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from registry.domain.results import Synthesis
+from registry.domain.words import unit_of
 from registry.report.figures import canvas
 from registry.report.figures.canvas import BLUE, GREEN, GREY, INK, MARGIN, WIDTH, Canvas
 from registry.report.wording import spelled_out
 from registry.text.syntheses import limits
-from registry.text.words import unit_of
 
 Mark = Literal["study", "flagged", "left out", "pooled", "new setting", "heading", "remark"]
 

@@ -7,10 +7,10 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from registry.domain.records import Link, Model
+from registry.domain.words import count, listed
 from registry.gate.lineage import Lineage
 from registry.report.figures import canvas
 from registry.report.figures.canvas import BLUE, GREY, INK, MARGIN, SMALL, VERMILION, Canvas, styled
-from registry.text.words import count, listed
 
 _PITCH = 0.26
 _KINDS: dict[str, dict[str, Any]] = {

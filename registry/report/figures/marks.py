@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from numpy.typing import NDArray
 
 from registry.domain.results import StudyCalibration
-from registry.jobs.snapshot import Points
+from registry.queries.snapshot import Points
 from registry.report.figures import canvas
 from registry.report.figures.canvas import BLUE, GREY, INK, VERMILION
 

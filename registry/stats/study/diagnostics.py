@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from registry.domain.words import count, p_value
 from registry.stats.scales import Floats
 from registry.stats.study.line import SLOPE, Line
 from registry.stats.study.regression import Fit, least_squares
 from registry.stats.study.rounding import ROUNDING, defined, gap
-from registry.text.words import count, p_value
 
 SIGNIFICANT = 0.05
 _SPAN = 0.75

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from registry.domain.metrics import Metric
+from registry.domain.words import count
 from registry.stats.study.clustered import Clustered
 from registry.stats.study.groups import Mask
 from registry.stats.study.rounding import gap
 from registry.stats.study.samples import Samples
 from registry.stats.study.values import sample_values
-from registry.text.words import count
 
 FEW_PARTICIPANTS = 20
 NO_LINE = "There is no line: it needs quantified samples at two or more different predictions."

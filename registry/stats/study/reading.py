@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from registry.domain.study_results import Calibration, FittedPoint
+from registry.domain.words import p_value
 from registry.stats.study.diagnostics import SIGNIFICANT
-from registry.text.words import p_value
 
 
 def reading(result: Calibration) -> Iterator[str]:

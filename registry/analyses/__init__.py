@@ -1,0 +1,1 @@
+"""The kinds of analysis, and the runner that keeps their results current."""

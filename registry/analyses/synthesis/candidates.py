@@ -1,0 +1,152 @@
+"""Each study's figure, brought to the sign, unit and scale of the pool."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from registry.analyses.scope import Selection
+from registry.domain.catalogue import Catalogue
+from registry.domain.metrics import Metric
+from registry.domain.records import Estimate
+from registry.domain.results import Evaluation, StudyRow
+from registry.gate.conversion import Conversion, described
+from registry.gate.pool import Candidate, Pool
+from registry.stats import reported
+
+
+def pool_of(selection: Selection, evaluations: Mapping[str, Evaluation]) -> Pool:
+    """`evaluations` holds, by key, those that the selection asks for."""
+    analysis, catalogue = selection.analysis, selection.scope.catalogue
+    pool = Pool(
+        model=selection.model,
+        fitted=selection.fitted,
+        metric=selection.metric,
+        prediction=analysis.prediction,
+        endpoint=analysis.endpoint,
+        unit=selection.unit,
+        scale="identity" if analysis.rivals else selection.metric.scale,
+        options=selection.options,
+        lineage=selection.scope.lineage,
+        candidates=(),
+        left_out=tuple(selection.passed_over),
+    )
+    intake, notes = Intake(pool, catalogue), []
+    candidates = [intake.stranger(*each) for each in selection.strangers.items()]
+    for study, evidence in selection.evidence.items():
+        figures = [intake.reported(each) for each in evidence if isinstance(each, Estimate)]
+        if evaluation := selection.evaluations.get(study):
+            own_unit = catalogue.paired[analysis.subject][study].unit
+            computed = intake.computed(evaluations[evaluation.key], own_unit)
+            if computed and (computed.row.estimate is not None or not figures):
+                if figures:
+                    notes.append(f"The paired data of {study} outrank its reported figure.")
+                figures = [computed]
+        candidates += figures or [replace(intake.without_figure(study), metric=None)]
+    return replace(pool, candidates=tuple(candidates), notes=tuple(notes))
+
+
+class Intake:
+    """Makes the candidates of one pool."""
+
+    def __init__(self, pool: Pool, catalogue: Catalogue) -> None:
+        self._pool, self._catalogue = pool, catalogue
+        self._terms: dict[tuple[str, str | None], tuple[Metric, float, Conversion | None]] = {}
+
+    def reported(self, figure: Estimate) -> Candidate:
+        study = self._catalogue.studies[figure.study]
+        metric, to_percent, conversion = self._terms_of(figure)
+        value, variance = reported.on_pooling_scale(figure, metric.scale, to_percent)
+        # Filled in by assignment, which for so many is twice as quick as by keyword.
+        row = StudyRow(study.name, None)
+        row.participants, row.samples = figure.participants or study.participants, figure.samples
+        row.reported, row.variance_from = figure.estimate, figure.variance_from
+        row.reported_metric, row.reported_unit = figure.metric, figure.unit
+        made = Candidate(study, row, figure.model, metric, figure.prediction, figure.endpoint)
+        made.is_named, made.notes = study.name in self._pool.options.study, figure.notes
+        made.own_variance, made.converts = variance, conversion is not None
+        if conversion:
+            made.value = made.corrected = conversion.scaled(value)
+            if figure.corrected is not None:
+                made.corrected = conversion.scaled(figure.corrected)
+            row.estimate = conversion.figure(figure.estimate)
+            row.variance = conversion.scaled_variance(variance)
+            row.ci_lower, row.ci_upper = self._interval(figure, conversion, made)
+            row.conversion = conversion.description
+        return made
+
+    def computed(self, evaluation: Evaluation, own_unit: str) -> Candidate | None:
+        """Paired data enter as a site's summary of them would, so the two pool alike."""
+        metric = self._pool.metric
+        # An evaluation frozen by a purge can predate this metric, yet hold one that converts to it.
+        names = metric.name, *(twin.name for twin in self._catalogue.families[metric.family])
+        if figure := next(filter(None, map(evaluation.summary, names)), None):
+            made = self.reported(figure)
+            notes = (*made.notes, *evaluation.notes) if evaluation.versus else made.notes
+            made.row, made.notes = self._from_own_unit(made.row, own_unit), notes
+            return made
+        undefined = [each for each in evaluation.metrics if each.metric == metric.name]
+        if not (undefined or evaluation.versus):
+            return None
+        row = StudyRow(study=evaluation.study, estimate=None, reported_metric=metric.name)
+        notes = undefined[0].notes if undefined else evaluation.notes
+        return replace(self.without_figure(evaluation.study), row=row, notes=notes)
+
+    def stranger(self, study: str, subject: tuple[str, str] | None) -> Candidate:
+        """A study that has only another prediction type or endpoint, or nothing on this model."""
+        blank = self.without_figure(study)
+        if subject:
+            return replace(blank, prediction=subject[0], endpoint=subject[1])
+        return replace(blank, model=None)
+
+    def without_figure(self, study: str) -> Candidate:
+        pool = self._pool
+        return Candidate(
+            study=self._catalogue.studies[study],
+            model=pool.model.name,
+            metric=pool.metric,
+            prediction=pool.prediction,
+            endpoint=pool.endpoint,
+            row=StudyRow(study=study, estimate=None),
+            is_named=study in pool.options.study,
+        )
+
+    def _terms_of(self, figure: Estimate) -> tuple[Metric, float, Conversion | None]:
+        """What all figures of one metric and unit have in common."""
+        if (key := (figure.metric, figure.unit)) not in self._terms:
+            pool, catalogue = self._pool, self._catalogue
+            metric = catalogue.metrics[figure.metric]
+            conversion = Conversion.between(
+                (metric, figure.unit),
+                (pool.metric, pool.unit),
+                pool.scale,
+                catalogue.units,
+                pool.model.molar_mass,
+            )
+            self._terms[key] = metric, catalogue.to_percent(figure), conversion
+        return self._terms[key]
+
+    def _interval(
+        self, figure: Estimate, conversion: Conversion, made: Candidate
+    ) -> tuple[float | None, float | None]:
+        """The one that was reported, if it is at the pool's level; else from the variance."""
+        level, value, variance = self._pool.options.level, made.value, made.row.variance
+        stated = conversion.interval(figure.ci_lower, figure.ci_upper)
+        is_usable = None not in stated and level == (figure.ci_level or reported.USUAL_LEVEL)
+        if is_usable or value is None or not variance:
+            return stated
+        lower, upper = reported.interval(value, variance, conversion.scale, level, figure.df)
+        # A share of 0% or 100% is pooled from just inside the scale.
+        own = made.row.estimate or 0.0
+        return min(lower, own), max(upper, own)
+
+    def _from_own_unit(self, row: StudyRow, unit: str) -> StudyRow:
+        """Paired data may have been converted before they were evaluated; the row records that."""
+        pool = self._pool
+        if row.estimate is None or not pool.unit or pool.metric.unit_for(unit) == pool.unit:
+            return row
+        factor = self._catalogue.units.factor(unit, pool.unit, pool.model.molar_mass) or 1.0
+        converted = described(unit, factor)
+        if pool.metric.dimension == "log-concentration":
+            return replace(row, conversion=f"fitted after {converted}")
+        return replace(
+            row, reported=row.estimate / factor, reported_unit=unit, conversion=converted
+        )

@@ -1,0 +1,125 @@
+"""A synthesis in plain words, with the cautions that its numbers call for."""
+
+from collections.abc import Iterator
+
+from registry.domain.results import AttributeTest, Synthesis
+from registry.domain.words import (
+    decimals_of,
+    listed,
+    number,
+    p_value,
+    percent,
+    span,
+    unit_of,
+    with_unit,
+)
+
+_FEW_STUDIES = 5
+_DOMINANT_WEIGHT = 60
+
+
+def reading(result: Synthesis) -> Iterator[str]:
+    if result.status == "refused":
+        yield "These studies may not be pooled, so each figure stands only for its own study."
+        return
+    decimals = decimals_of(result)
+    yield _mean(result, decimals)
+    yield _new_setting(result, decimals)
+    yield from _heterogeneity(result)
+    yield from _fragility(result, decimals)
+    for feature, test in (("by", result.strata_test), ("moderator", result.moderator_test)):
+        if result.options[feature]:
+            yield _attribute(result, result.options[feature], test)
+
+
+def _mean(result: Synthesis, decimals: int) -> str:
+    what = result.metric + (
+        f" of {result.model} minus that of {result.versus}" if result.versus else ""
+    )
+    kind = "common" if result.options["method"] == "fixed" else "pooled"
+    interval = (
+        f"{percent(result.options['level'])} CI {span(result.ci_lower, result.ci_upper, decimals)}"
+    )
+    figure = with_unit(number(result.estimate, decimals), unit_of(result.metric, result.unit))
+    sentence = (
+        f"The {kind} {what} over {result.k} studies is "
+        f"{figure} ({interval}), where "
+        f"{result.ideal:g} would be {'no difference' if result.versus else 'ideal'}."
+    )
+    return f"{sentence} This is an average of studies, not of patients."
+
+
+def _new_setting(result: Synthesis, decimals: int) -> str:
+    caution = "The confidence interval is for the mean, and is not the range of settings"
+    if result.pi_lower is not None:
+        unit = unit_of(result.metric, result.unit)
+        expected = with_unit(span(result.pi_lower, result.pi_upper, decimals), unit)
+        sentence = f"{caution}: in a new setting like these, expect {expected}."
+        if result.probability is not None:
+            chance = min(max(round(100 * result.probability), 1), 99)
+            about = {1: "1% or less", 99: "99% or more"}.get(chance, f"about {chance}%")
+            sentence += f" The chance that it meets the limits is {about}."
+        return sentence
+    if result.options["method"] == "fixed":
+        return f"{caution}: a fixed-effect pool assumes that all settings share one true value."
+    why = "from fewer than three studies" if result.k < 3 else "under the robust method"
+    return f"{caution}, which cannot be predicted {why}."
+
+
+def _heterogeneity(result: Synthesis) -> Iterator[str]:
+    if result.q_p is None or result.i2 is None:
+        return
+    if result.q_p < 0.05:
+        yield (
+            f"The studies differ by more than chance explains (Q test {p_value(result.q_p)}); "
+            f"about {min(result.i2, 99):.0f}% of their spread reflects real differences."
+        )
+    else:
+        yield (
+            f"The Q test finds no clear difference between the studies ({p_value(result.q_p)}). "
+            "That does not show that they agree: the test has little power."
+        )
+    if result.tau2 == 0 and result.options["method"] != "fixed":
+        yield "The between-study variance is estimated as zero, which is no evidence that it is."
+
+
+def _fragility(result: Synthesis, decimals: int) -> Iterator[str]:
+    if result.k < _FEW_STUDIES:
+        yield f"With only {result.k} studies, every figure here is fragile; read the studies too."
+    plain = result.conventional
+    if (
+        plain
+        and result.variances != "own"
+        and not plain.ci_lower <= (result.estimate or 0) <= plain.ci_upper
+    ):
+        yield (
+            "The weighting matters here: on the studies' own variances, the conventional result "
+            f"is {number(plain.estimate, decimals)}."
+        )
+    heaviest = max(result.studies, key=lambda row: row.weight or 0)
+    if result.k > 2 and (heaviest.weight or 0) > _DOMINANT_WEIGHT:
+        yield (
+            f"{heaviest.study} carries {heaviest.weight:.0f}% of the weight; when one study "
+            "dominates, the confidence interval tends to be too narrow."
+        )
+    refits = [each.estimate for each in result.leave_one_out if each.estimate is not None]
+    if result.k > 2 and refits:
+        influential = [each.study for each in result.leave_one_out if each.influential]
+        yield (
+            f"Leaving out one study at a time gives {span(min(refits), max(refits), decimals)}"
+            + (f"; the most influence lies with {listed(influential)}." if influential else ".")
+        )
+
+
+def _attribute(result: Synthesis, feature: str, test: AttributeTest | None) -> str:
+    timing = "was planned" if result.planned else "is post hoc, so it can only raise a question"
+    sentence = f"The analysis by {feature} {timing}."
+    if not test:
+        return sentence
+    if test.p < 0.05:
+        finding = (
+            f"Results vary with it ({p_value(test.p)}), though studies differ in other ways too."
+        )
+    else:
+        finding = f"It shows no clear effect ({p_value(test.p)}), which does not rule one out."
+    return f"{sentence} {finding}"

@@ -1,0 +1,10 @@
+"""Results read well at a prompt, though the vocabulary knows nothing of their wording."""
+
+
+class Described:
+    """Its `repr` is what the command prints. Declare a dataclass of it with `repr=False`."""
+
+    def __repr__(self) -> str:
+        from registry.text.wording import describe  # the one import that points up
+
+        return describe(self)

@@ -1,0 +1,1 @@
+"""Registering, correcting and retracting records."""

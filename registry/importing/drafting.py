@@ -1,0 +1,163 @@
+"""From sheets to records whose every name is a registered one."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from registry.analyses.requests import checked_options
+from registry.domain.catalogue import Catalogue
+from registry.domain.errors import InvalidValue, Problem
+from registry.domain.names import fold, suggestion
+from registry.domain.options import SynthesisOptions
+from registry.domain.record import Record
+from registry.domain.records import Estimate, Link, Model, Plan, Study
+from registry.domain.tables import MODELS, PLANS, PREDICTIONS, STUDIES, TABLES, Table
+from registry.domain.units import Unit, Units
+from registry.importing import estimates, models
+from registry.importing.drafts import Draft, resolve
+from registry.importing.predictions import prediction_sets
+from registry.readers import Sheet
+from registry.store.records import Source
+
+
+class Drafting:
+    """The drafts of an import, its problems, and the catalogue as it would be afterwards."""
+
+    def __init__(
+        self, sheets: Sequence[Sheet], before: Catalogue, names: Mapping[tuple[str, str], str]
+    ) -> None:
+        """`names` holds the spelling of every name ever registered, by kind and key."""
+        self.problems = [problem for sheet in sheets for problem in sheet.problems]
+        self.notes: list[str] = []
+        self.drafts: list[Draft[Any]] = []
+        self._before, self._names = before, dict(names)
+        self._known = {(record.KIND, record.key): record for record in before.records}
+        self._expect(sheets)
+        for table in TABLES.values():
+            if own := [sheet for sheet in sheets if sheet.table is table]:
+                self._add(self._drafts_of(table, own))
+        self.problems += (each for sheet in sheets for each in sheet.clashes(self.catalogue.units))
+
+    def _expect(self, sheets: Sequence[Sheet]) -> None:
+        """Know the new names at once: a row may refer to a later one, or to one with a fault."""
+        for sheet in sheets:
+            for name in sheet.frame["name"].dropna() if sheet.table in (MODELS, STUDIES) else ():
+                new = Model(name=name, analyte="") if sheet.table is MODELS else Study(name=name)
+                new = replace(new, name=self._spelling(new.KIND, name))
+                self._known.setdefault((new.KIND, new.key), new)
+        self.catalogue = Catalogue(self._known.values())
+
+    def _spelling(self, kind: str, name: str) -> str:
+        # A name pasted from a paper often holds a no-break space.
+        return self._names.setdefault((kind, fold(name)), name.replace("\xa0", " "))
+
+    def _drafts_of(self, table: Table, sheets: Sequence[Sheet]) -> list[Draft[Any]]:
+        if table is PREDICTIONS:
+            return list(prediction_sets(sheets, self.catalogue, self.problems, self.notes))
+        return [draft for sheet in sheets for draft in self._rows(table, sheet)]
+
+    def _add(self, drafts: list[Draft[Any]]) -> None:
+        self.drafts += drafts
+        self._known |= {(draft.record.KIND, draft.record.key): draft.record for draft in drafts}
+        self.catalogue = Catalogue(self._known.values())
+        for draft in drafts:
+            faults = self._faults_among_others(draft.record)
+            self.problems += (draft.problem(str(fault), fault.column) for fault in faults)
+
+    def _rows(self, table: Table, sheet: Sheet) -> Iterator[Draft[Any]]:
+        faulty = {problem.row for problem in sheet.problems}
+        required = {column.name for column in table.columns if column.required}
+        source = Source(sheet.name, sheet.sha256)
+        folder = sheet.path.parent if sheet.path else Path()
+        for row, values in sheet.records():
+            faults = list(self._resolve(table, values))
+            if not faults and row not in faulty and required <= values.keys():
+                try:
+                    values |= self._unstated(table, values, sheet.account.columns)
+                    record, files = self._record(table, values, folder)
+                    faults = list(record.faults())
+                except InvalidValue as fault:
+                    faults = [fault]
+                if not faults:
+                    yield Draft(record, {source: (row, row)}, files)
+            self.problems += (Problem(str(each), sheet.name, row, each.column) for each in faults)
+
+    def _resolve(self, table: Table, values: dict[str, Any]) -> Iterator[InvalidValue]:
+        for column, value in values.items():
+            try:
+                values[column] = resolve(self.catalogue, table, column, value)
+            except InvalidValue as fault:
+                yield InvalidValue(str(fault), column)
+        if "name" in values:
+            values["name"] = self._spelling(table.row.KIND, values["name"])
+        for column in ("name", "endpoint"):
+            if "|" in values.get(column, "") or not values.get(column, "").isprintable():
+                advice = "holds no |, which separates values, no tab and no line break. Change it."
+                yield InvalidValue(f"A {column} {advice}", column)
+
+    def _unstated(
+        self, table: Table, values: Mapping[str, Any], stated: Collection[str]
+    ) -> dict[str, Any]:
+        """What a model, study or plan keeps, because the sheet has no such column.
+
+        Otherwise a file that corrects a citation would erase the model's development data.
+        """
+        if table not in (MODELS, STUDIES, PLANS):
+            return {}
+        if not (current := getattr(self._before, table.name).get(values["name"])):
+            return {}
+        kept = {c.name: getattr(current, c.name) for c in table.columns if c.name not in stated}
+        if isinstance(current, Study):
+            others = {name: v for name, v in current.attributes.items() if name not in stated}
+            kept["attributes"] = others | values.get("attributes", {})
+        # Content stays locked by its hash, and the default interval follows the method.
+        derived = ["file", "specification"] + ["ci"] * getattr(current, "has_default_ci", False)
+        return {name: value for name, value in kept.items() if name not in derived}
+
+    def _record(
+        self, table: Table, values: dict[str, Any], folder: Path
+    ) -> tuple[Record, list[tuple[str, bytes]]]:
+        record, files = table.row(**values), []
+        match record:
+            case Model():
+                files = models.read_files(record, folder)
+                record = models.locked(record, files, self._before.models.get(record.name))
+            case Estimate():
+                record = estimates.with_variance_source(
+                    record, self.catalogue.metrics[record.metric]
+                )
+            case Plan():
+                options = SynthesisOptions.parse(record.as_dict())
+                metric = self.catalogue.metrics[record.metric]
+                record = replace(
+                    record, **checked_options(options, metric, self.catalogue).as_dict()
+                )
+        return record, files
+
+    def _faults_among_others(self, record: Record) -> Iterator[InvalidValue]:
+        match record:
+            case Model():
+                yield from models.faults(record, self.catalogue)
+            case Estimate():
+                yield from estimates.faults(record, self.catalogue)
+            case Unit():
+                yield from _unit_faults(record, self.catalogue.units, self._before.units)
+            case Link():
+                yield from _link_faults(record, self.catalogue)
+
+
+def _unit_faults(unit: Unit, units: Units, earlier: Units) -> Iterator[InvalidValue]:
+    for other in units:
+        if other.key != unit.key and (both := unit.written & other.written):
+            yield InvalidValue(f"'{min(both)}' already means {other.name}. Use that unit.", "name")
+    dimensions = {each.dimension for each in earlier}
+    if unit.dimension not in dimensions and (near := suggestion(unit.dimension, dimensions, 0.8)):
+        yield InvalidValue(f"This would convert to no other unit.{near}", "dimension")
+
+
+def _link_faults(link: Link, catalogue: Catalogue) -> Iterator[InvalidValue]:
+    for study in (catalogue.studies[link.study], catalogue.studies[link.other]):
+        if study.participants and study.participants < (link.shared or 0):
+            message = f"{study.name} has only {study.participants} participants."
+            yield InvalidValue(f"{message} Check the number shared.", "shared")

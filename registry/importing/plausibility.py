@@ -1,0 +1,161 @@
+"""Warnings about figures that are valid, but look like a mistake."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from math import log10
+from typing import Any
+
+import numpy as np
+
+from registry.domain.catalogue import Catalogue, Evidence
+from registry.domain.records import Estimate, PredictionSet, Study
+from registry.importing.drafts import Draft
+from registry.stats.reported import standard_error
+from registry.store.samples import Columns
+
+_APART = 10
+# Studies of one drug can differ tenfold in concentration; they do not differ a hundredfold.
+_CONCENTRATIONS_APART = 100
+
+
+def warnings(drafts: Sequence[Draft[Any]], catalogue: Catalogue) -> Iterator[str]:
+    """`catalogue` already holds the drafts."""
+    new = {id(draft.record): draft for draft in drafts}
+    for evidence in catalogue.evidence.values():
+        if not any(id(each) in new for each in evidence):
+            continue
+        alike = defaultdict[object, list[Evidence]](list)
+        for each in evidence:
+            kind = catalogue.metrics[each.metric].family if isinstance(each, Estimate) else None
+            alike[kind].append(each)
+        for peers in alike.values():
+            for record, column, message in (*_unit_apart(peers, catalogue), *_twins(peers, new)):
+                if id(record) in new:
+                    yield str(new[id(record)].problem(message, column))
+    for draft in drafts:
+        yield from _within(draft, catalogue)
+    yield from _total(drafts)
+
+
+def _total(drafts: Sequence[Draft[Any]]) -> Iterator[str]:
+    """A table's last row that sums the others would be pooled beside its own parts."""
+    studies = [each for each in drafts if isinstance(each.record, Study)]
+    sizes = [each.record.participants or 0 for each in studies]
+    if len(sizes) > 2 and 0 < max(sizes[:-1]) < sizes[-1] == sum(sizes[:-1]):
+        message = (
+            f"{studies[-1].record.name} has as many participants as the other studies together. "
+            "If it is their total, retract it, or link them to it as subsets."
+        )
+        yield str(studies[-1].problem(message, "participants"))
+
+
+def _unit_apart(peers: list[Evidence], catalogue: Catalogue) -> Iterator[tuple[Evidence, str, str]]:
+    is_paired, usual_unit = isinstance(peers[0], PredictionSet), peers[0].unit
+    molar_mass, sizes = catalogue.models[peers[0].model].molar_mass, []
+    for each in peers:
+        factor = (
+            catalogue.units.factor(each.unit, usual_unit, molar_mass)
+            if each.unit and usual_unit
+            else 1
+        )
+        if factor and (size := _size(each)):
+            sizes.append((each, size * factor))
+    if len(sizes) < (2 if is_paired else 3):
+        return
+    ordered = sorted(size for _, size in sizes)
+    for each, size in sizes:
+        if isinstance(each, Estimate) and (
+            each.variance_from == "paired data"  # nobody typed it
+            or catalogue.metrics[each.metric].scale == "logit"  # shares have a check of their own
+        ):
+            continue
+        # The median of the others: without this one, it is a neighbour of the overall median.
+        middle = len(ordered) // 2
+        usual = ordered[middle - 1] if size >= ordered[middle] else ordered[middle]
+        if abs(log10(size / usual)) >= log10(_CONCENTRATIONS_APART if is_paired else _APART):
+            what = "concentrations are" if is_paired else "figure is"
+            advice = _likelier_unit(each, size / usual, catalogue)
+            yield (
+                each,
+                "unit",
+                f"In {each.study} the {what} {_times(size / usual)} other studies'. {advice}",
+            )
+
+
+def _size(evidence: Evidence) -> float:
+    if isinstance(evidence, PredictionSet):
+        return abs(evidence.typical)
+    # A signed error can be near zero by chance, so its uncertainty counts too.
+    width = (evidence.ci_upper or 0) - (evidence.ci_lower or 0)
+    return max(abs(evidence.estimate), 2 * (standard_error(evidence) or 0), width / 2)
+
+
+def _times(ratio: float) -> str:
+    fold = float(f"{max(ratio, 1 / ratio):.2g}")
+    return f"about {fold:,.0f} times {'larger' if ratio > 1 else 'smaller'} than"
+
+
+def _likelier_unit(evidence: Evidence, ratio: float, catalogue: Catalogue) -> str:
+    if not evidence.unit:
+        return "Check it against its source."
+    misfits = {
+        unit.name: abs(log10(ratio * factor))
+        for unit in catalogue.units
+        if (factor := catalogue.units.factor(unit.name, evidence.unit)) and factor != 1
+    }
+    best = [unit for unit, misfit in misfits.items() if misfit == min(misfits.values())]
+    return (
+        f"Is the unit {' or '.join(best)}, not {evidence.unit}?" if best else "Is the unit right?"
+    )
+
+
+def _twins(peers: list[Evidence], new: dict[int, Any]) -> Iterator[tuple[Evidence, str, str]]:
+    first: dict[tuple[Any, ...], Evidence] = {}
+    for each in sorted(peers, key=lambda each: id(each) in new):
+        if isinstance(each, Estimate) and each.variance_from:
+            figures = each.estimate, each.unit, standard_error(each), each.ci_lower, each.ci_upper
+            if (twin := first.setdefault(figures, each)).study != each.study:
+                yield (
+                    each,
+                    "estimate",
+                    f"{each.study} and {twin.study} report the very same figures. If they are one "
+                    "cohort, link them with `pkreg add link`.",
+                )
+
+
+def _within(draft: Draft[Any], catalogue: Catalogue) -> Iterator[str]:
+    record = draft.record
+    if isinstance(record, Estimate) and record.unit == "%":
+        if catalogue.metrics[record.metric].scale == "logit" and 0 < record.estimate <= 1:
+            message = f"A share of {record.estimate:g}% looks like a fraction. Check the unit."
+            yield str(draft.problem(message, "unit"))
+    elif draft.samples is not None:
+        for slip in _slips(record, draft.samples, catalogue.studies[record.study].participants):
+            yield str(draft.problem(f"In {record.study}, {slip}", "participant"))
+        observed, predicted = draft.samples["observed"], draft.samples["predicted"]
+        both = (observed > 0) & (predicted > 0)
+        ratio = float(np.median(observed[both] / predicted[both])) if both.any() else 1
+        if max(ratio, 1 / ratio) >= _APART:
+            message = (
+                f"In {record.study} the observations are {_times(ratio)} the predictions. "
+                f"Are both in {record.unit}?"
+            )
+            yield str(draft.problem(message, "unit"))
+
+
+def _slips(paired: PredictionSet, samples: Columns, declared: int | None) -> Iterator[str]:
+    """Mistakes that change who counts as one participant."""
+    ids = set(samples["participant"].tolist())
+    if len({each.casefold().replace(" ", "") for each in ids}) < len(ids):
+        yield "some IDs differ only in letter case or spaces, and count as different participants."
+    if 0 < len(hashed := sorted(each for each in ids if each.startswith("#"))) < len(ids):
+        yield f"the ID {hashed[0]} counts as a participant. If # leaves a row out, delete the row."
+    if marks := sorted(each for each in ids if not any(map(str.isalnum, each))):
+        yield f"the ID {marks[0]} counts as one participant. If it means 'the same', write the ID."
+    if declared and paired.participants > declared:
+        yield f"there are {paired.participants} IDs, but the study has {declared} participants."
+    pairs = np.nan_to_num(samples["observed"]) + 1j * samples["predicted"]
+    if 2 * len(np.unique(pairs)) <= len(pairs):
+        rows = zip(samples["participant"].tolist(), pairs.tolist(), strict=True)
+        if min(Counter(rows).values()) > 1:
+            yield "every row occurs more than once, and all are kept. Was the table pasted twice?"

@@ -1,0 +1,71 @@
+"""Withdraw a record, and the evidence that cannot stand without it. History keeps them all."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from registry.analyses.staleness import mark_stale
+from registry.domain.catalogue import Catalogue
+from registry.domain.errors import InvalidValue
+from registry.domain.kinds import RECORD_LISTS
+from registry.domain.metrics import Metric
+from registry.domain.names import fold, suggestion
+from registry.domain.record import Record
+from registry.domain.records import Estimate, Model, PredictionSet, Study
+from registry.domain.units import Unit
+from registry.domain.words import listed, plural, tally
+from registry.store import records
+from registry.store.audit import Change
+
+_KINDS = RECORD_LISTS | {"prediction": PredictionSet.KIND}
+
+
+def retract(change: Change, kind: str, reference: str, reason: str) -> dict[str, int]:
+    """Gives the number of records of each kind that were withdrawn."""
+    if not reason.strip():
+        raise InvalidValue("A retraction needs a reason. Give it with --reason.", "reason")
+    catalogue = records.catalogue(change.connection)
+    target = find(catalogue, kind := _KINDS.get(fold(kind), fold(kind)), reference)
+    if target.id in records.built_in_ids(change.connection):
+        raise InvalidValue(f"The {kind} {target.label} is built in, and cannot be retracted.")
+    if users := [each.label for each in catalogue.records if _needs(each, target)]:
+        raise InvalidValue(
+            f"The {kind} {target.label} is in use by {listed(users)}. Retract those first."
+        )
+    withdrawn = [target, *_evidence_of(target, catalogue)]
+    records.retract(change, withdrawn)
+    mark_stale(change)
+    counts = dict(Counter(each.KIND for each in withdrawn))
+    change.commit("retract", f"retracted {tally(counts)}: {target.label}", reason)
+    return counts
+
+
+def find(catalogue: Catalogue, kind: str, reference: str) -> Record:
+    """A current record, by its name or else its id."""
+    current = [each for each in catalogue.records if kind == each.KIND]
+    by_id, by_name = {str(e.id): e for e in current}, {each.key: each for each in current}
+    named, numbered = by_name.get(fold(reference)), by_id.get(reference.strip())
+    if named and numbered and named is not numbered:
+        raise InvalidValue(
+            f"'{reference}' is the name of one {kind} (id {named.id}) and the id of another "
+            f"({numbered.label}). Use the id {named.id} or the name {numbered.label}."
+        )
+    if found := named or numbered:
+        return found
+    nearest = suggestion(reference, (each.label for each in current if len(each.IDENTITY) == 1))
+    raise InvalidValue(
+        f"There is no current {kind} '{reference}'.{nearest} See `pkreg list {plural(kind)}`."
+    )
+
+
+def _needs(record: Record, target: Record) -> bool:
+    columns = {Unit: ("unit", "time_unit"), Metric: ("metric",), Model: ("parent",)}
+    return any(getattr(record, c, None) == target.label for c in columns.get(type(target), ()))
+
+
+def _evidence_of(target: Record, catalogue: Catalogue) -> Iterator[Record]:
+    # A study's links stay: who shares participants with whom is still true, and chains need them.
+    for each in catalogue.records:
+        if isinstance(target, Model) and getattr(each, "model", None) == target.name:
+            yield each
+        elif isinstance(target, Study) and isinstance(each, Estimate | PredictionSet):
+            yield from [each] if each.study == target.name else []

@@ -1,0 +1,28 @@
+"""Empty tables to fill in, offering the names that are known."""
+
+from os import PathLike
+from pathlib import Path
+
+from registry.bundled import BUILT_IN
+from registry.domain.catalogue import Catalogue
+from registry.importing.drafting import Drafting
+from registry.readers import read, write_template
+from registry.store import records
+from registry.store.database import Database
+
+
+def write(path: str | PathLike[str], database: Database | None) -> None:
+    """Without a registry, the built-in units and metrics are offered."""
+    if database:
+        with database.reading() as connection:
+            known = records.catalogue(connection, models=[])
+    else:
+        known = Drafting(read([BUILT_IN]), Catalogue([]), {}).catalogue
+    choices = {
+        "model": [model.name for model in known.models],
+        "study": [study.name for study in known.studies],
+        "metric": [metric.name for metric in known.metrics],
+        "unit": [unit.name for unit in known.units if unit.dimension != "time"],
+        "time_unit": [unit.name for unit in known.units if unit.dimension == "time"],
+    }
+    write_template(Path(path), choices)

@@ -1,1 +1,0 @@
-"""The use cases, one a file, and the steps that they share."""

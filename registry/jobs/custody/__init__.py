@@ -1,1 +1,0 @@
-"""Keeping a registry for years: verifying it, copying it, and removing rows when it must."""

@@ -1,0 +1,1 @@
+"""Keeping a registry for years: upgrading, verifying, copying and purging it."""

@@ -1,0 +1,140 @@
+"""A complete copy, history included, as a CSV file for each table.
+
+An empty cell is NULL. Text that is empty, or that a spreadsheet would run as a formula, follows an
+apostrophe. A flag is 0 or 1, a float has all its digits, and a model's file is in hexadecimal.
+"""
+
+import csv
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from registry.analyses.staleness import review_standings
+from registry.domain.cells import FORMULA_STARTS
+from registry.domain.custody import Export, Fault, Restoration
+from registry.domain.errors import RegistryError
+from registry.domain.words import count
+from registry.maintenance.folder import Folder, checksum, manifest
+from registry.store import audit, chain, purges, tables, versions
+from registry.store.database import Connection, Database
+from registry.store.schema import REVISION
+
+_PARSERS: dict[type, Callable[[str], Any]] = {
+    int: int,
+    float: float,
+    bool: lambda cell: bool(int(cell)),
+    bytes: bytes.fromhex,
+    str: lambda cell: cell.removeprefix("'"),
+}
+
+
+def export(database: Database, path: Path, with_rows: bool) -> Export:
+    with Folder(path, with_rows) as folder, database.reading() as connection:
+        for name in tables.names(with_rows):
+            with folder.file(f"{name}.csv") as file:
+                writer = csv.writer(file)
+                writer.writerow(tables.columns(name))
+                writer.writerows(map(_cell, row) for row in tables.read(connection, name))
+        notes = []
+        if sets := purges.sets_with_rows(connection):
+            rows = count(sum(each.samples for each in sets), "participant row")
+            notes.append(
+                f"It holds {rows}, and only you can read it. Keep it as you would the registry."
+                if with_rows
+                else f"{rows} were LEFT OUT, so this is not a full backup: restored, their sets "
+                "count as purged. Add --with-rows to include them."
+            )
+        return folder.finish(connection, "copy", notes)
+
+
+def restore(database: Database, path: Path) -> Restoration:
+    # Imported here, so that an export loads no statistics.
+    from registry.importing.detection import reindex
+    from registry.maintenance.verify import verify
+
+    about = _checked_manifest(path)
+    versions.prepare_file(database)
+    with database.writing() as connection:
+        if versions.revision(connection, database) is not None:
+            _clear_if_unused(connection, database)
+        versions.migrate(connection)
+        for name in tables.names(about["with_rows"]):
+            tables.write(connection, name, _rows(path / f"{name}.csv", tables.columns(name)))
+        _refuse(path, list(chain.faults(connection)))
+        purged = 0 if about["with_rows"] else _mark_purged(connection)
+        reindex(connection)
+        verified = verify(connection, about["head"], replay=False)
+        _refuse(path, list(verified.faults))
+        connection.commit()
+    return Restoration(
+        database=database.name,
+        head=verified.head or "",
+        entries=verified.entries,
+        purged_sets=purged,
+    )
+
+
+def _clear_if_unused(connection: Connection, database: Database) -> None:
+    """A registry that has seen only `init` holds nothing that the copy does not."""
+    if (last := audit.head(connection)) and last.id > 1:
+        raise RegistryError(
+            f"{database.name} is in use, and a restore never replaces a history. "
+            "Name a new file, an empty database or an empty registry with --db."
+        )
+    tables.clear(connection)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return f"'{value}" if not value or value.startswith(FORMULA_STARTS) else value
+    if isinstance(value, bool):
+        return int(value)
+    return value.hex() if isinstance(value, bytes) else value
+
+
+def _rows(path: Path, columns: dict[str, type]) -> Iterator[list[Any]]:
+    parsers = [_PARSERS[each] for each in columns.values()]
+    csv.field_size_limit(2**31 - 1)
+    with path.open(encoding="utf-8", newline="") as file:
+        reader = csv.reader(file)
+        try:
+            if next(reader, None) != list(columns):
+                raise ValueError("these are not the table's columns")
+            for row in reader:
+                yield [parse(c) if c else None for parse, c in zip(parsers, row, strict=True)]
+        except (ValueError, csv.Error) as error:
+            raise RegistryError(f"{path}, line {reader.line_num}, is damaged: {error}") from error
+
+
+def _checked_manifest(path: Path) -> dict[str, Any]:
+    match about := manifest(path):
+        case {"kind": "copy", "format": found} if found != REVISION:
+            raise RegistryError(
+                f"This copy has the format {found}, and this release {REVISION}. Restore it with "
+                f"pk-registry {about['pk-registry']}, which wrote it, then run `pkreg upgrade`."
+            )
+        case {"kind": "copy", "head": str(), "with_rows": bool(with_rows), "files": dict(files)}:
+            for file in (path / f"{name}.csv" for name in tables.names(with_rows)):
+                if not file.is_file() or checksum(file) != files.get(file.name):
+                    raise RegistryError(
+                        f"{file} is missing, or has changed since the export. Nothing was restored."
+                    )
+            return about
+    raise RegistryError(
+        f"{path} is not a copy that `pkreg export` wrote. For other tables, use `pkreg import`."
+    )
+
+
+def _mark_purged(connection: Connection) -> int:
+    if sets := purges.sets_with_rows(connection):
+        purges.remove(change := audit.Change(connection), [each.id for each in sets])
+        review_standings(change, None)
+        summary = f"marked {count(len(sets), 'prediction set')} as purged"
+        change.seal("restore", summary, "The copy was exported without participant rows.")
+    return len(sets)
+
+
+def _refuse(path: Path, faults: list[Fault]) -> None:
+    if faults:
+        heading = f"Nothing was restored: {path} does not verify."
+        raise RegistryError("\n  - ".join([heading, *map(str, faults[:20])]))

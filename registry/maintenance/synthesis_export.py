@@ -1,0 +1,93 @@
+"""One synthesis as its input table, with an R script that reproduces it in metafor."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from registry.analyses.scope import Selection
+from registry.analyses.staleness import scope_of
+from registry.analyses.synthesis import Intake
+from registry.analyses.synthesis.attributes import design
+from registry.domain.cells import write_csv
+from registry.domain.custody import Export
+from registry.domain.errors import InvalidValue
+from registry.domain.results import Synthesis
+from registry.gate.dependence import correlations
+from registry.gate.pool import Pool
+from registry.maintenance.folder import Folder
+from registry.maintenance.r_script import script
+from registry.queries.lookup import show
+from registry.store import contents
+from registry.store.database import Database
+
+_STALE = "This result is stale: its inputs have changed since it was computed."
+_FIGURES = "estimate ci_lower ci_upper se tau2 tau2_lower tau2_upper q pi_lower pi_upper".split()  # noqa: SIM905
+
+
+def export(database: Database, path: Path, reference: str) -> Export:
+    result = show(database, reference)
+    if not (isinstance(result, Synthesis) and result.pooled_anything):
+        raise InvalidValue(f"{reference} is not a pooled synthesis. See `pkreg list syntheses`.")
+    with Folder(path) as folder, database.reading() as connection:
+        (computed,) = contents.computed(connection, [result.id])
+        scope = scope_of(connection, computed.analysis.models, computed.entry_id)
+        selection = scope.selection(computed.analysis)
+        for place, part in {"": result, **{f"stratum-{s.id}/": s for s in result.strata}}.items():
+            if part.status == "pooled":
+                _write(folder, place, part, _pool(part, selection))
+        notes = ["Reproduce it in R, with metafor: Rscript reproduce.R"]
+        notes += ["Each stratum has a folder of its own."] * bool(result.strata)
+        if result.stale:
+            notes.append(_STALE)
+            with folder.file("STALE.txt") as file:
+                file.write(f"{_STALE}\n")
+        return folder.finish(connection, "synthesis", notes)
+
+
+def _pool(result: Synthesis, selection: Selection) -> Pool:
+    """The stored rows, with the links and study attributes of their time."""
+    pool = Pool(
+        **{name: getattr(selection, name) for name in ("model", "fitted", "metric", "options")},
+        **{name: getattr(result, name) for name in ("prediction", "endpoint", "unit", "scale")},
+        lineage=selection.scope.lineage,
+        candidates=(),
+    )
+    blank = Intake(pool, selection.scope.catalogue).without_figure
+    candidates = (replace(blank(row.study), row=row) for row in result.studies)
+    return replace(pool, candidates=tuple(candidates))
+
+
+def _write(folder: Folder, place: str, result: Synthesis, pool: Pool) -> None:
+    def table(name: str, rows: list[dict[str, Any]]) -> None:
+        with folder.file(f"{place}{name}.csv") as file:
+            write_csv(file, list(rows[0]), rows)
+
+    rows = [asdict(each) for each in result.studies]
+    if pool.options.overlap == "robust":
+        rows = [row | {"group": pool.groups[row["study"]]} for row in rows]
+    table("studies", rows)
+    if pool.options.overlap == "covariance" and pool.dependences:
+        names = [f"study{number + 1}" for number in range(result.k)]
+        table(
+            "correlation", [dict(zip(names, r, strict=True)) for r in correlations(pool).tolist()]
+        )
+    tests = {"strata": result.strata_test, "moderator": result.moderator_test}
+    for name, feature in (("strata", pool.options.by), ("moderator", pool.options.moderator)):
+        if feature and tests[name]:
+            terms = design(pool, feature, as_groups=name == "strata")
+            values = zip(*(each.tolist() for each in terms.values()), strict=True)
+            table(name, [dict(zip(terms, each, strict=True)) for each in values])
+    table("result", [{"figure": name, "registry": value} for name, value in _figures(result)])
+    with folder.file(f"{place}reproduce.R") as file:
+        file.write(f'message("{_STALE}")\n' * result.stale)
+        file.write(script(result, is_dependent=bool(pool.dependences)))
+
+
+def _figures(result: Synthesis) -> Iterator[tuple[str, float]]:
+    figures = {name: getattr(result, name) for name in _FIGURES}
+    for name, test in (("strata", result.strata_test), ("moderator", result.moderator_test)):
+        figures |= {f"{name}_statistic": test.statistic, f"{name}_p": test.p} if test else {}
+    figures |= {f"term{n}": each.estimate for n, each in enumerate(result.moderator_terms, 1)}
+    figures |= {f"without{n}": each.estimate for n, each in enumerate(result.leave_one_out, 1)}
+    return ((name, value) for name, value in figures.items() if value is not None)

@@ -1,0 +1,106 @@
+"""Find whatever was altered, inserted or removed behind the registry's back."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+
+from registry.analyses.compute import FAULTS
+from registry.domain.custody import Fault, Verification
+from registry.domain.record import Record
+from registry.domain.records import Model, PredictionSet
+from registry.importing.models import locked
+from registry.maintenance.replay import Replay
+from registry.store import audit, chain, contents, records, samples, series
+from registry.store.database import Connection
+from registry.store.schema import RECORDS
+from registry.store.view_faults import view_faults
+
+_BATCH = 1000
+
+
+def verify(connection: Connection, head: str | None = None, replay: bool = True) -> Verification:
+    chain.tolerate_garbage(connection)
+    if missing := tuple(chain.missing_parts(connection)):
+        return Verification(faults=missing)
+    faults = [*chain.faults(connection), *contents.stray_rows(connection)]
+    if head is not None and not chain.has_entry(connection, head.strip().lower()):
+        problem = f"No entry has the hash {head}: the history was rewritten or cut short."
+        faults.append(Fault("audit_entry", None, problem))
+
+    purged, checked = contents.purged_sets(connection), 0
+    for kind, mapped in RECORDS.items():
+        stated = contents.record_hashes(connection, kind)
+        while batch := dict(islice(stated, _BATCH)):
+            check = partial(_record_faults, connection, kind, batch, purged)
+            faults += _narrowed(check, list(batch), mapped.table.name)
+            checked += len(batch)
+
+    lost = "The fingerprints of this set, by which overlap is detected, were altered or removed."
+    faults += (Fault("series", set_id, lost) for set_id in series.damaged(connection))
+
+    replaying, results = Replay(connection, purged), 0
+    for ids in contents.result_ids(connection):
+        results += len(ids)
+        for start in range(0, len(ids) if replay else 0, _BATCH):
+            faults += _narrowed(replaying.faults, ids[start : start + _BATCH], "result")
+
+    # Damaged tables would only be reported again through their views.
+    faults = faults or list(view_faults(connection))
+
+    last = audit.head(connection)
+    return Verification(
+        head=last and str(last.hash),
+        entries=last.id if last else 0,
+        records=checked,
+        results=results,
+        replayed=replaying.replayed,
+        not_replayable=replaying.passed_over,
+        faults=(*faults, *chain.missing_triggers(connection)),
+    )
+
+
+def _narrowed(
+    check: Callable[[list[int]], Iterable[Fault]], ids: list[int], table: str
+) -> list[Fault]:
+    """A cell of garbage stops the check of its batch; halving finds the one that holds it."""
+    try:
+        return list(check(ids))
+    except FAULTS as error:
+        if not (half := len(ids) // 2):
+            return [Fault(table, ids[0], f"It, or what it rests on, is unreadable: {error!r:.150}")]
+        return _narrowed(check, ids[:half], table) + _narrowed(check, ids[half:], table)
+
+
+def _record_faults(
+    connection: Connection, kind: str, stated: dict[int, str], purged: set[int], ids: list[int]
+) -> Iterator[Fault]:
+    table, loaded = RECORDS[kind].table.name, RECORDS[kind].load(connection, ids)
+    for record_id in ids:
+        record: Record | None = loaded.get(record_id)
+        if not record:
+            yield Fault(table, record_id, f"The {kind} was removed.")
+        elif record.content_hash != stated[record_id]:
+            yield Fault(table, record_id, f"The {kind} {record.label} does not match its hash.")
+        elif isinstance(record, Model) and not _has_its_content(connection, record):
+            yield Fault("model_file", record_id, f"The files of {record.name} were changed.")
+        elif (
+            isinstance(record, PredictionSet)
+            and record_id not in purged
+            and not _has_its_rows(connection, record)
+        ):
+            problem = f"Rows of the set {record.label} were altered, inserted or removed."
+            yield Fault("sample", record_id, problem)
+
+
+def _has_its_content(connection: Connection, model: Model) -> bool:
+    files = records.model_files(connection, model.name)
+    return (
+        locked(contents.first_version(connection, model.name), files, None).sha256 == model.sha256
+    )
+
+
+def _has_its_rows(connection: Connection, paired: PredictionSet) -> bool:
+    try:
+        return samples.content_hash(samples.load(connection, paired.id)) == paired.sha256
+    except FAULTS:
+        return False

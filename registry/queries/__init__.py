@@ -1,0 +1,1 @@
+"""Lists, look-ups and snapshots. Nothing here writes."""

@@ -1,0 +1,144 @@
+"""All that the registry held at one moment, for pages and figures to draw."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from registry.domain.analysis import Kind
+from registry.domain.catalogue import Catalogue
+from registry.domain.errors import InvalidValue
+from registry.domain.record import Record
+from registry.domain.records import Model, PredictionSet
+from registry.domain.results import Evaluation, Source, StudyCalibration, Synthesis
+from registry.domain.units import Unit
+from registry.gate.lineage import Lineage
+from registry.queries.listing import moment
+from registry.store import records, results, snapshots
+from registry.store.database import Connection, Database
+
+
+@dataclass(frozen=True)
+class Points:
+    """A calibration's samples in its unit, with nothing that tells whose they are."""
+
+    predicted: NDArray[np.float64]
+    observed: NDArray[np.float64]
+    """The limit of a sample below quantification; NaN if that is unknown."""
+    blq: NDArray[np.bool_]
+    time: NDArray[np.float64]
+    time_unit: str | None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Each part is read when first needed. History never changes, so the parts always agree."""
+
+    database: Database
+    entry: dict[str, Any] = field(hash=False)
+    """The last entry of the audit log that it covers."""
+    model: str | None = None
+    """If given, only the evidence and results that concern this model."""
+    study: str | None = None
+    """If given, only the results from within this study."""
+
+    @classmethod
+    def of(
+        cls, database: Database, model: str | None = None, as_of: str | date | None = None
+    ) -> Self:
+        with database.reading() as connection:
+            entry = snapshots.entry_at(connection, None if as_of is None else moment(as_of))
+            if not entry:
+                raise InvalidValue(f"The registry did not exist on {as_of}. Give a later time.")
+            if model is not None:
+                model = records.catalogue(connection, [], entry["id"]).models[model].name
+        return cls(database, entry, model)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        models = [self.model] if self.model else None
+        with self.database.reading() as connection:
+            return records.catalogue(connection, models, self.entry["id"])
+
+    @cached_property
+    def lineage(self) -> Lineage:
+        return Lineage(self.catalogue.links)
+
+    @cached_property
+    def answers(self) -> list[snapshots.Answer]:
+        """Which results there are, without the cost of reading them."""
+        with self.database.reading() as connection:
+            return snapshots.answers(connection, self.entry["id"], self.model, self.study)
+
+    @cached_property
+    def syntheses(self) -> list[Synthesis]:
+        return self._current("synthesis")
+
+    @cached_property
+    def evaluations(self) -> list[Evaluation]:
+        return self._current("evaluation")
+
+    @cached_property
+    def calibrations(self) -> list[StudyCalibration]:
+        return self._current("calibration")
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        """Of every record that a result rests on, and of all evidence."""
+        used = snapshots.input_ids([each.id for each in self.answers])
+        with self.database.reading() as connection:
+            found = results.sources(connection, used)
+        found += self.sources_of(e for group in self.catalogue.evidence.values() for e in group)
+        return sorted(dict.fromkeys(found), key=lambda each: each.id)
+
+    @cached_property
+    def computations(self) -> list[dict[str, Any]]:
+        ids = [each.id for each in self.answers]
+        with self.database.reading() as connection:
+            return snapshots.computations(connection, ids)
+
+    def sources_of(self, registered: Iterable[Record]) -> list[Source]:
+        with self.database.reading() as connection:
+            return results.sources(connection, [each.id for each in registered])
+
+    def not_external(self, model: str) -> set[str]:
+        """A retracted model has none, though its past results can still be drawn."""
+        ancestry = self.catalogue.ancestry(model) if self.catalogue.models.get(model) else []
+        return set(self.lineage.development(ancestry))
+
+    def timeline(self, of: Synthesis) -> list[tuple[str, Synthesis]]:
+        """The answers to the same question up to this one, and when each was given."""
+        with self.database.reading() as connection:
+            steps = results.timeline(connection, snapshots.analysis_of(connection, of.id))
+            ids = [result_id for _, result_id in steps]
+            loaded = results.load(connection, "synthesis", ids) | {of.id: of}
+        while steps and steps[-1][1] != of.id:
+            steps.pop()
+        return [(at, loaded[result_id]) for at, result_id in steps]
+
+    def points(self, calibrations: Sequence[StudyCalibration]) -> list[Points]:
+        """The samples that each was fitted to, even if they have been superseded since."""
+        kinds = PredictionSet.KIND, Model.KIND, Unit.KIND
+        with self.database.reading() as connection:
+            inputs = snapshots.inputs(connection, [each.id for each in calibrations], kinds)
+            return [_points(connection, each, Catalogue(inputs[each.id])) for each in calibrations]
+
+    def _current(self, kind: Kind) -> list[Any]:
+        stale = {each.id: each.stale for each in self.answers if each.kind == kind}
+        with self.database.reading() as connection:
+            loaded = results.load(connection, kind, list(stale))
+        return [replace(each, stale=True) if stale[each.id] else each for each in loaded.values()]
+
+
+def _points(connection: Connection, of: StudyCalibration, used: Catalogue) -> Points:
+    paired = used.paired[of.model, of.prediction, of.endpoint][of.study]
+    factor = used.units.factor(paired.unit, of.unit or "", used.models[of.model].molar_mass)
+    assert factor, "the calibration was fitted after this conversion"
+    table = np.array(snapshots.coordinates(connection, paired.id), float).reshape(-1, 4)
+    # In the order of their files, a participant's points would lie side by side in an SVG.
+    predicted, observed, blq, time = table[np.lexsort(table.T)].T
+    return Points(predicted * factor, observed * factor, blq == 1, time, paired.time_unit)
