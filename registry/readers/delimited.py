@@ -27,7 +27,9 @@ _SAMPLE_CHARACTERS = 1_000_000
 
 
 def text_grid(content: bytes, title: str, options: ImportOptions) -> Grid:
-    text, lines_before, block_notes = _block(_decoded(content), options.block)
+    text = _decoded(content)
+    has_blocks = "TABLE NO." in text and len(_BLOCK.findall(f"\n{text}")) > 1
+    text, lines_before, block_notes = _block(text, options.block)
     lines = text.count("\n")
     limits.within(limits.ROWS, lines, "rows")
     delimiter, top, at = _dialect(text[:_SAMPLE_CHARACTERS], options)
@@ -72,6 +74,7 @@ def text_grid(content: bytes, title: str, options: ImportOptions) -> Grid:
         title=title,
         decimal=decimal,
         short_rows=short_rows,
+        block=options.block if has_blocks else None,
         notes=block_notes + title_notes(top[:at]),
     )
 

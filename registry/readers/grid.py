@@ -24,6 +24,8 @@ class Grid:
     """The decimal mark; None if either could be meant."""
     short_rows: Callable[[], Collection[int]] = tuple
     """Those that end before the header does, so that their cells may have shifted."""
+    block: int | None = None
+    """Which `TABLE NO.` block this is, if the file has several."""
     notes: tuple[str, ...] = ()
 
 

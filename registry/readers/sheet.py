@@ -30,6 +30,11 @@ class Sheet:
     """The file's own column names."""
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The rows used, by their number in the file, with every column of the table."""
+    sites: pd.Series = field(default_factory=lambda: pd.Series(dtype="category"))
+    """For each row of a frame of predictions, the file's own study or site; "" if it names none.
+
+    The file's IDs are unique within a site, and may restart with the next.
+    """
 
     @property
     def name(self) -> str:

@@ -17,6 +17,7 @@ from registry.readers.predictions import check_predictions, read_predictions
 from registry.readers.rows import Rows
 from registry.readers.selection import no_such_column, select
 from registry.readers.sheet import Sheet
+from registry.readers.sites import sites
 from registry.readers.stated import Given, stated
 from registry.readers.typed import LEVELS, complete, fill
 
@@ -50,6 +51,7 @@ def tidy(name: str, grid: Grid, table: Table, options: ImportOptions) -> Sheet:
         unit_pairs=tuple(rows.unit_pairs),
         header=tuple(grid.header),
         frame=frame.rename_axis("row"),
+        sites=sites(rows).reindex(frame.index).rename_axis("row"),
     )
 
 
