@@ -84,7 +84,7 @@ class Search:
         return Listing(columns, found[::-1] if self.is_newest_first else found)
 
     def _is_running(self, last_run: Row) -> bool:
-        return not (last_run["finished_at"] or self.as_of) and self.database.has_writer()
+        return not (last_run["finished_at"] or self.as_of) and self.database.is_syncing()
 
 
 def rows(

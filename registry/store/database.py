@@ -3,9 +3,11 @@
 import logging
 import os
 import re
+import shutil
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -18,10 +20,18 @@ log = logging.getLogger(__name__)
 
 Connection = sa.Connection
 
-_WRITER_LOCK = 0x706B726567  # "pkreg"
+# PostgreSQL's advisory locks. The keys spell "pkreg", and "pkre" with "sync".
+_WRITER_LOCK = f"SELECT pg_try_advisory_xact_lock({0x706B726567})"
+_RUN_LOCK = f"SELECT pg_try_advisory_lock({0x706B7265}, {0x73796E63})"
+_RUN_LOCK_IS_HELD = f"""
+    SELECT count(*) FROM pg_locks JOIN pg_database ON pg_database.oid = database
+    WHERE datname = current_database() AND locktype = 'advisory'
+        AND (classid, objid) = ({0x706B7265}, {0x73796E63})
+"""
 _PATIENCE_MS = 3_600_000
-_POLL_MS = 250
+_POLL_SECONDS = 0.05
 _MOST_PARAMETERS = 999
+_CACHE = "PRAGMA cache_size = -65536"
 
 _NO_ROOM = "Make room on its disk, and try again."
 _READ_ONLY = "This needs leave to write to the database, and for a file, to its folder too."
@@ -55,6 +65,8 @@ class Database:
         with self.connect() as connection:
             begin = "BEGIN" if self.file else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
             connection.exec_driver_sql(begin)
+            if self.file:
+                connection.exec_driver_sql(_CACHE)
             yield connection
 
     @contextmanager
@@ -64,14 +76,38 @@ class Database:
             if migrates and self.file:
                 # SQLite alters a table by dropping it for a copy, which foreign keys would forbid.
                 connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
-            if not self._try_lock(connection):
-                log.warning("Waiting for another writer to finish.")
-                self._wait_for_lock(connection)
+            lock = "BEGIN IMMEDIATE" if self.file else _WRITER_LOCK
+            _wait_for("another writer", connection, lock)
+            if self.file:
+                connection.exec_driver_sql(_CACHE)
             yield connection
 
-    def has_writer(self) -> bool:
-        with self.connect() as connection:
-            return not self._try_lock(connection)
+    @contextmanager
+    def syncing(self) -> Iterator[None]:
+        """Hold the lock that lets one run of `sync` go at a time. It blocks no writer."""
+        if self.file:
+            # SQLite has one lock for each file, so this one is that of an empty file beside it.
+            with suppress(FileExistsError, PermissionError):
+                _beside(self.file, "-sync").touch(0o600, exist_ok=False)
+                shutil.copymode(self.file, _beside(self.file, "-sync"))
+            with Database(_beside(self.file, "-sync")).connect() as connection:
+                _wait_for("another run", connection, "PRAGMA journal_mode = OFF", "BEGIN EXCLUSIVE")
+                yield
+        else:
+            with self.connect() as connection:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+                _wait_for("another run", connection, _RUN_LOCK)
+                yield
+
+    def is_syncing(self) -> bool:
+        """Whether a run holds that lock. Asking needs no leave to write."""
+        if not self.file:
+            with self.connect() as connection:
+                return bool(connection.exec_driver_sql(_RUN_LOCK_IS_HELD).scalar())
+        if not _beside(self.file, "-sync").exists():
+            return False
+        with Database(_beside(self.file, "-sync")).connect() as connection:
+            return not _try_lock(connection, "PRAGMA schema_version")
 
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
@@ -93,26 +129,33 @@ class Database:
             f"The database {self.name} failed: {cause}\n{remedy} Nothing is left half stored."
         )
 
-    def _try_lock(self, connection: sa.Connection) -> bool:
-        if not self.file:
-            return bool(connection.scalar(sa.func.pg_try_advisory_xact_lock(_WRITER_LOCK)))
-        # SQLite's own wait cannot be interrupted with Ctrl-C, so the long one is ours.
-        connection.exec_driver_sql(f"PRAGMA busy_timeout = {_POLL_MS}")
-        try:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-        except sa.exc.OperationalError as error:
-            if getattr(error.orig, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:
-                raise
-            return False
-        finally:
-            connection.exec_driver_sql(f"PRAGMA busy_timeout = {_PATIENCE_MS}")
-        return True
 
-    def _wait_for_lock(self, connection: sa.Connection) -> None:
-        if not self.file:
-            connection.execute(sa.func.pg_advisory_xact_lock(_WRITER_LOCK))
-        while not self._try_lock(connection):
-            pass
+def _wait_for(holder: str, connection: sa.Connection, *statements: str) -> None:
+    """Take a lock by asking again and again, since SQLite's own wait is deaf to Ctrl-C."""
+    if not _try_lock(connection, *statements):
+        log.warning("Waiting for %s to finish.", holder)
+        while not _try_lock(connection, *statements):
+            time.sleep(_POLL_SECONDS)
+
+
+def _try_lock(connection: sa.Connection, *statements: str) -> bool:
+    if connection.dialect.name != "sqlite":
+        return all(connection.exec_driver_sql(statement).scalar() for statement in statements)
+    connection.exec_driver_sql("PRAGMA busy_timeout = 250")
+    try:
+        for statement in statements:
+            connection.exec_driver_sql(statement).close()
+    except sa.exc.OperationalError as error:
+        if not getattr(error.orig, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+            raise
+        return False
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {_PATIENCE_MS}")
+    return True
+
+
+def _beside(file: Path, suffix: str) -> Path:
+    return Path(f"{file.resolve()}{suffix}")
 
 
 def bulk_insert(
@@ -179,7 +222,7 @@ def _sqlite(file: Path) -> sa.Engine:
             uri, uri=True, isolation_level=None, timeout=_PATIENCE_MS / 1000
         )
         try:
-            for setting in ("foreign_keys = ON", "secure_delete = ON", "cache_size = -65536"):
+            for setting in ("foreign_keys = ON", "secure_delete = ON"):
                 connection.execute(f"PRAGMA {setting}")
         except sqlite3.Error:
             connection.close()

@@ -133,7 +133,7 @@ def test_of_two_overlapping_runs_the_second_waits_and_repeats_nothing(reg, locat
         def submit(self, *arguments):
             if not self.second:
                 self.second = start(PKREG, "--db", location, "sync", "--json")
-                assert "Waiting for another writer" in self.second.stderr.readline()
+                assert "Waiting for another run" in self.second.stderr.readline()
             return super().submit(*arguments)
 
     with Overlapped() as executor:

@@ -147,7 +147,7 @@ def test_a_run_with_no_end_shows_as_interrupted(reg):
     with reg.database.writing() as connection:
         runs.start(change := Change(connection))
         change.commit("sync", "started")
-    with reg.database.writing():
+    with reg.database.syncing():
         assert reg.table("runs")["status"].tolist() == ["completed", "running"]
     assert reg.table("runs")["status"].tolist() == ["completed", "interrupted"]
 
