@@ -1,6 +1,6 @@
 """The registry, as Python users and the command line call it.
 
-A method imports its job when it runs, so that each loads only the libraries that it needs.
+A method that needs pandas or SciPy imports its module when it runs, so the others start quickly.
 """
 
 import os
@@ -8,15 +8,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from registry.analyses import questions, requests
+from registry.analyses.sync import sync
+from registry.domain.analysis import Analysis
 from registry.domain.custody import Export, Purge, Restoration, Verification
 from registry.domain.errors import InvalidValue
 from registry.domain.imports import ImportOptions
+from registry.domain.keywords import ImportKeywords, Names, SynthesisKeywords
 from registry.domain.outcomes import Movement, Registration, Sync
 from registry.domain.records import CONCENTRATION, POPULATION
 from registry.domain.results import Evaluation, PoolingRefused, Ruling, StudyCalibration, Synthesis
-from registry.queries import listing
+from registry.domain.study_results import CalibrationScale
+from registry.queries import listing, lookup
 from registry.store import versions
 from registry.store.audit import Change
 from registry.store.database import Database
@@ -26,18 +31,24 @@ if TYPE_CHECKING:
 
     import pandas as pd
 
-    from registry.analyses.questions import Questions
-    from registry.readers import Sheet
-
 Location = str | os.PathLike[str]
-Names = str | Sequence[str]
 Where = Mapping[str, object] | Iterable[tuple[str, object]]
 
 
 class Registry:
     """A registry in a SQLite file, or in the PostgreSQL database at a URL.
 
-    It holds no connection between calls, so there is nothing to close.
+    It holds no connection between calls, so there is nothing to close. Several methods share these
+    parameters:
+
+    - `model`, `study`, `metric`, `plan`: registered names, in any letter case.
+    - `prediction`: population, individual or forecast-N.
+    - `endpoint`: what was predicted, such as concentration or trough.
+    - `unit`: of concentrations in the result; by default the model's, else the data's.
+    - `supersede`: correct what is already registered. It needs a `reason`, for the audit log.
+    - `append`: add new participants or later samples to a set of predictions.
+    - `dry_run`: check and report, but store nothing.
+    - `as_of`: a date or time, in UTC unless it has a zone, to see the registry as it was.
     """
 
     def __init__(self, database: Database) -> None:
@@ -48,7 +59,7 @@ class Registry:
 
     @classmethod
     def create(cls, location: Location, *, exist_ok: bool = False) -> Self:
-        """Make a registry with the built-in units and metrics."""
+        """Make a registry with the built-in units and metrics; with `exist_ok`, or else open it."""
         from registry.maintenance.upgrade import initialise
 
         initialise(database := Database(location), exist_ok)
@@ -76,50 +87,67 @@ class Registry:
         frame: "pd.DataFrame",
         *,
         supersede: bool = False,
+        append: bool = False,
         reason: str | None = None,
         dry_run: bool = False,
-        **options: Any,
+        **options: Unpack[ImportKeywords],
     ) -> Registration:
-        """Register the rows of any table. `options` are those of `pkreg import`."""
+        """Register a frame as the rows of a table, such as "estimates" or "predictions"."""
+        from registry.importing.register import register
+        from registry.importing.revisions import Intent
         from registry.readers import read_frame
 
+        intent = Intent("add", supersede, append, reason, dry_run)
         sheet = read_frame(table, frame, ImportOptions(**options))
-        return self._register([sheet], "add", supersede, reason, dry_run)
+        with self._change() as change:
+            return register(change, [sheet], intent)
 
     def add_record(
         self,
         table: str,
-        values: Mapping[str, Any],
+        values: Mapping[str, object],
         *,
         supersede: bool = False,
         reason: str | None = None,
     ) -> Registration:
-        """Register one row. A correction of a model, study or plan keeps what it does not give."""
-        from registry.importing.register import register
-        from registry.importing.single import sheet_of_one
+        """Register one row of a table, from its `values` by column.
 
+        A correction of a model, study or plan keeps what it does not give.
+        """
+        from registry.importing.register import register, sheet_of_one
+        from registry.importing.revisions import Intent
+
+        intent = Intent("add", supersede=supersede, reason=reason)
         with self._change() as change:
             sheet = sheet_of_one(change.connection, table, values, supersede)
-            return register(change, [sheet], action="add", supersede=supersede, reason=reason)
+            return register(change, [sheet], intent)
 
     def import_files(
         self,
         *paths: Location,
         supersede: bool = False,
+        append: bool = False,
         reason: str | None = None,
         dry_run: bool = False,
-        **options: Any,
+        **options: Unpack[ImportKeywords],
     ) -> Registration:
         """Register files, workbooks or folders: all of them, or nothing and `InvalidInput`."""
-        from registry.maintenance.site_import import refuse_copies
+        from registry.importing.register import register
+        from registry.importing.revisions import Intent
+        from registry.maintenance.arrivals import sites_among
         from registry.readers import read
 
-        refuse_copies(map(Path, paths))
+        intent = Intent("import", supersede, append, reason, dry_run)
+        sites = sites_among(map(Path, paths))
         sheets = read(paths, ImportOptions(**options))
-        return self._register(sheets, "import", supersede, reason, dry_run)
+        with self._change() as change:
+            return register(change, sheets, intent, sites)
 
     def retract(self, kind: str, reference: str | int, *, reason: str) -> dict[str, int]:
-        """Withdraw a record by name or id. A model or study takes its evidence with it."""
+        """Withdraw a record of a `kind`, such as "study", by its name or id.
+
+        A model or study takes its evidence with it. Gives the number withdrawn of each kind.
+        """
         from registry.importing.retract import retract
 
         with self._change() as change:
@@ -143,15 +171,29 @@ class Registry:
         unit: str | None = None,
     ) -> Evaluation:
         """Every applicable metric, from one study's paired data."""
-        with self._asking([model], prediction, endpoint) as questions:
-            return questions.evaluate(study, unit)
+        asked = Analysis(
+            kind=Evaluation.KIND,
+            model=model,
+            study=study,
+            prediction=prediction,
+            endpoint=endpoint,
+            options={"unit": unit},
+        )
+        result: Evaluation = questions.answer(self.database, "evaluate", [asked])[0]
+        return result
 
     def forecasts(
         self, model: str, study: str, *, endpoint: str = CONCENTRATION, unit: str | None = None
     ) -> list[Evaluation]:
         """One study's evaluations by number of earlier samples: population, forecast-1 and on."""
-        with self._asking([model], POPULATION, endpoint) as questions:
-            return questions.forecasts(study, unit)
+        asked = Analysis(
+            kind=Evaluation.KIND,
+            model=model,
+            study=study,
+            endpoint=endpoint,
+            options={"unit": unit},
+        )
+        return questions.answer(self.database, "evaluate", requests.forecasts(self.database, asked))
 
     def calibrate(
         self,
@@ -161,13 +203,25 @@ class Registry:
         prediction: str = POPULATION,
         endpoint: str = CONCENTRATION,
         unit: str | None = None,
-        scale: str = "linear",
+        scale: CalibrationScale = "linear",
         ranges: Iterable[float] | None = None,
         at: Iterable[float] | float | None = None,
     ) -> StudyCalibration:
-        """The calibration line of one study, with its ranges and diagnostics."""
-        with self._asking([model], prediction, endpoint) as questions:
-            return questions.calibrate(study, unit, scale, ranges, at)
+        """The calibration line of one study, on the linear or the log `scale`.
+
+        `ranges` are the cut points between ranges of the prediction, and `at` the predictions at
+        which to give the line. Both are in the unit of the result.
+        """
+        asked = Analysis(
+            kind=StudyCalibration.KIND,
+            model=model,
+            study=study,
+            prediction=prediction,
+            endpoint=endpoint,
+            options=requests.calibration_options(scale, ranges, at) | {"unit": unit},
+        )
+        result: StudyCalibration = questions.answer(self.database, "calibrate", [asked])[0]
+        return result
 
     def check(
         self,
@@ -176,11 +230,11 @@ class Registry:
         *,
         prediction: str = POPULATION,
         endpoint: str = CONCENTRATION,
-        **options: Any,
+        **options: Unpack[SynthesisKeywords],
     ) -> Ruling:
         """What the gate says of the pool that `synthesize` would make. Nothing is stored."""
-        with self._asking([model], prediction, endpoint) as questions:
-            return questions.check(metric, options)
+        asked = requests.pool([model], metric, prediction, endpoint, options)
+        return questions.check(self.database, asked)
 
     def synthesize(
         self,
@@ -189,18 +243,15 @@ class Registry:
         *,
         prediction: str = POPULATION,
         endpoint: str = CONCENTRATION,
-        **options: Any,
+        **options: Unpack[SynthesisKeywords],
     ) -> Synthesis:
-        """Gate, pool and store, with the options of the command. May raise PoolingRefused."""
-        with self._asking([model], prediction, endpoint) as questions:
-            return _unless_refused(questions.synthesize(metric, options))[0]
+        """Gate, pool and store one metric of one model. May raise PoolingRefused."""
+        asked = requests.pool([model], metric, prediction, endpoint, options)
+        return self._pooled("synthesize", [asked])[0]
 
     def run_plan(self, plan: str) -> Synthesis:
         """The synthesis that a plan lays down. May raise PoolingRefused."""
-        from registry.analyses.questions import run_plan
-
-        with self._change() as change:
-            return _unless_refused(run_plan(change, plan))[0]
+        return self._pooled("synthesize", [requests.plan_named(self.database, plan)])[0]
 
     def compare(
         self,
@@ -208,27 +259,31 @@ class Registry:
         metric: str,
         prediction: str = POPULATION,
         endpoint: str = CONCENTRATION,
-        **options: Any,
+        **options: Unpack[SynthesisKeywords],
     ) -> tuple[Synthesis, ...]:
         """For each pair of models, the pooled difference on the samples that all predict."""
         if len(models) < 2:
             raise InvalidValue("A comparison needs at least two models.")
-        with self._asking(models, prediction, endpoint) as questions:
-            return _unless_refused(*questions.compare(metric, options))
+        orders = requests.pairs_first(models)
+        asked = [requests.pool(order, metric, prediction, endpoint, options) for order in orders]
+        return self._pooled("compare", asked)
 
     # Queries
 
     def rows(
         self, kind: str, where: Where = (), as_of: str | date | None = None
     ) -> listing.Listing:
-        """What `pkreg list` shows: the names of the columns, and a dict for each row."""
+        """What `pkreg list` shows of a `kind`, such as "models": the columns, and a dict a row.
+
+        `where` gives columns, and the value that each must have.
+        """
         pairs = where.items() if isinstance(where, Mapping) else where
         return listing.rows(self.database, kind, pairs, as_of)
 
     def table(
         self, kind: str, where: Where = (), as_of: str | date | None = None
     ) -> "pd.DataFrame":
-        """What `pkreg list` shows, as a DataFrame."""
+        """What `rows` gives, as a DataFrame."""
         import pandas as pd
 
         columns, rows = self.rows(kind, where, as_of)
@@ -236,9 +291,7 @@ class Registry:
 
     def show(self, id: int | str) -> Any:
         """A stored result with its provenance, or a record with its source."""
-        from registry.queries.lookup import show
-
-        return show(self.database, str(id))
+        return lookup.show(self.database, str(id))
 
     def audit_trail(self) -> list[dict[str, Any]]:
         """Every entry of the audit log, oldest first."""
@@ -252,12 +305,13 @@ class Registry:
         prediction: str = POPULATION,
         endpoint: str = CONCENTRATION,
         plan: str | None = None,
-        **options: Any,
+        **options: Unpack[SynthesisKeywords],
     ) -> list[Movement]:
-        """How one synthesis moved, oldest first."""
-        from registry.queries.lookup import history
-
-        return history(self.database, model, metric, prediction, endpoint, plan, options)
+        """How the synthesis with these options moved, or that of a `plan`, oldest first."""
+        asked = requests.pool([model], metric, prediction, endpoint, options)
+        return lookup.history(
+            self.database, requests.plan_named(self.database, plan) if plan else asked
+        )
 
     # Upkeep
 
@@ -273,8 +327,6 @@ class Registry:
         Studies are evaluated here, or on one of: any `executor`, a number of local `workers`, or
         the Dask cluster at the address `scheduler`.
         """
-        from registry.analyses.sync import sync
-
         if sum(each is not None for each in (executor, workers, scheduler)) > 1:
             raise InvalidValue("Give only one of executor, workers and scheduler.")
         if workers is None and scheduler is None:
@@ -292,7 +344,10 @@ class Registry:
         workers: int | None = None,
         scheduler: str | None = None,
     ) -> None:
-        """`sync` on a crontab schedule, until interrupted. A run that fails is logged."""
+        """`sync` on a crontab schedule, until interrupted. A run that fails is logged.
+
+        `report` is called with the outcome of each run.
+        """
         from registry.analyses.schedule import repeat
 
         repeat(lambda: report(self.sync(workers=workers, scheduler=scheduler)), cron)
@@ -305,19 +360,22 @@ class Registry:
             return verify(connection, head, replay)
 
     def purge(self, study: str, *, reason: str) -> Purge:
-        """Remove a study's participant rows for good. Its stored results stay current."""
+        """Remove a study's participant rows for good. The figures that they gave stay poolable."""
         from registry.maintenance.purge import purge
 
         return purge(self.database, study, reason)
 
     def export(self, path: Location, *, with_rows: bool = False) -> Export:
-        """Write a copy, history included, to a new folder. Rows go only on request."""
+        """Write a copy, history included, to a new folder. Rows go only `with_rows`."""
         from registry.maintenance.copies import export
 
         return export(self.database, Path(path), with_rows)
 
     def export_summaries(self, path: Location, *, model: Names = (), study: Names = ()) -> Export:
-        """Write study-level figures that another registry imports, and pools as it would rows."""
+        """Write study-level figures that another registry imports, and pools as it would rows.
+
+        `model` and `study` narrow what is sent; by default, everything goes.
+        """
         from registry.maintenance.site_export import export
 
         models, studies = ([each] if isinstance(each, str) else each for each in (model, study))
@@ -341,29 +399,8 @@ class Registry:
         with self.database.writing() as connection:
             yield Change(connection)
 
-    @contextmanager
-    def _asking(
-        self, models: Sequence[str], prediction: str, endpoint: str
-    ) -> Iterator["Questions"]:
-        from registry.analyses.questions import Questions
-
-        with self._change() as change:
-            yield Questions(change, models, prediction, endpoint)
-
-    def _register(
-        self, sheets: list["Sheet"], action: str, supersede: bool, reason: str | None, dry_run: bool
-    ) -> Registration:
-        from registry.importing.register import register
-        from registry.maintenance.site_import import without_held
-
-        with self._change() as change:
-            sheets = list(without_held(change.connection, sheets))
-            return register(
-                change, sheets, action=action, supersede=supersede, reason=reason, dry_run=dry_run
-            )
-
-
-def _unless_refused(*results: Synthesis) -> tuple[Synthesis, ...]:
-    if not any(result.pooled_anything for result in results):
-        raise PoolingRefused(*results)
-    return results
+    def _pooled(self, action: str, asked: Sequence[Analysis]) -> tuple[Synthesis, ...]:
+        results = questions.answer(self.database, action, asked)
+        if not any(result.pooled_anything for result in results):
+            raise PoolingRefused(*results)
+        return tuple(results)

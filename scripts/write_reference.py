@@ -9,8 +9,8 @@ import click
 
 import registry
 from registry.cli import pkreg
-from registry.domain.kinds import KIND_OF_LIST
 from registry.domain.tables import TABLES
+from registry.queries.listing import LISTS
 from registry.store.schema import RESULTS
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -108,9 +108,7 @@ def views(empty):
         "[The schema](schema.md) says how they fit together. In JSON and Python, a result's tables "
         "are fields of it, and columns such as `fixed_estimate` are nested as `fixed.estimate`."
     )
-    yield table(
-        ["View", "Columns"], [[f"`{v}`", code(empty.rows(v).columns)] for v in KIND_OF_LIST]
-    )
+    yield table(["View", "Columns"], [[f"`{v}`", code(empty.rows(v).columns)] for v in LISTS])
     children = (child.table for mapped in RESULTS.values() for child in mapped.children.values())
     yield table(["Table", "Columns"], [[f"`{t.name}`", code(t.columns.keys())] for t in children])
 

@@ -47,6 +47,13 @@ def paired(study, participants=12, seed=0, bias=0.0, **columns):
     )
 
 
+def biased(study, error, **columns):
+    """In µmol/L, with a mean error of exactly `error`."""
+    rows = paired(study, **{"unit": "µmol/L"} | columns)
+    noise = rows["predicted"] - rows["observed"]
+    return rows.assign(predicted=rows["observed"] + error + (noise - noise.mean()) / 10)
+
+
 def three_studies(reg, **columns):
     """The model m, developed on dev, with a mean error reported by each of a, b and c."""
     add_studies(reg, "dev")

@@ -1,146 +1,132 @@
-"""Evaluate or calibrate one study. A task carries all it needs, so any process can run it."""
+"""What the analyses of one study share: its paired data, their unit, and whether it is external."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from math import nan
+from typing import TYPE_CHECKING
 
-import numpy as np
-
+from registry.analyses.context import Context
 from registry.analyses.scope import Scope
-from registry.domain.analysis import Analysis
+from registry.domain.analysis import Analysis, Inputs
+from registry.domain.catalogue import Catalogue
 from registry.domain.errors import InvalidValue
-from registry.domain.metrics import Metric
+from registry.domain.purged import Kept
+from registry.domain.record import Record
 from registry.domain.records import INDIVIDUAL, PredictionSet
-from registry.domain.results import Evaluation, Result, StudyCalibration
-from registry.stats import study as stats
-from registry.store.samples import Columns, coded_texts
+from registry.domain.results import NOT_EXTERNAL
 
-LoadSamples = Callable[[int], Columns]
+if TYPE_CHECKING:
+    from registry.store.samples import Columns
 
-_CONCENTRATIONS = ("observed", "predicted", "lloq", "lower", "upper")
+CONCENTRATIONS = ("observed", "predicted", "lloq", "lower", "upper")
 NOT_A_FORECAST = (
     "Individual predictions were fitted to these very samples, so they show how well the model "
     "can follow the data, not how well it predicts."
 )
+_CONVERTED = "The data were converted from"
 
 
 @dataclass(frozen=True)
-class Task:
+class PairedData:
     analysis: Analysis
-    unit: str
     sets: Sequence[PredictionSet]
-    samples: Sequence[Columns]
-    """Of each set, in `unit`; `hours` has been added."""
-    metrics: Sequence[Metric]
-    population: str | None
+    """One for each model of the analysis."""
+    unit: str
+    """Of the result: the one asked for, else the model's, else the data's own."""
     not_external: str | None
+    is_purged: bool
 
     @classmethod
-    def of(cls, analysis: Analysis, scope: Scope, load: LoadSamples) -> "Task":
-        sets, unit = scope.sets(analysis), scope.unit(analysis)
-        samples = [_in_unit(load(each.id), each, unit, scope) for each in sets]
-        population = scope.catalogue.studies[sets[0].study].features.get("population")
-        return cls(
-            analysis,
-            unit,
-            sets,
-            samples,
-            scope.metrics(analysis),
-            population,
-            scope.not_external(analysis),
-        )
+    def of(cls, analysis: Analysis, scope: Scope) -> "PairedData":
+        """Raises InvalidValue if there are none, or they do not convert to the unit asked for."""
+        sets = [_set_of(model, analysis, scope.catalogue) for model in analysis.models]
+        model, unit = scope.catalogue.models[analysis.model], sets[0].unit
+        if asked := analysis.options.get("unit"):
+            _factor(sets[0], asked, scope.catalogue)
+            unit = asked
+        elif model.unit and scope.converts(unit, model.unit, model):
+            unit = model.unit
+        reasons = scope.lineage.development(scope.fitted(analysis.models))
+        is_purged = any(paired.id in scope.purged.set_ids for paired in sets)
+        return cls(analysis, sets, unit, reasons.get(sets[0].study), is_purged)
 
-    def run(self) -> Result:
-        if self.analysis.kind == "calibration":
-            return self._calibration()
-        return self._difference() if self.analysis.rivals else self._evaluation()
+    @property
+    def study(self) -> str:
+        return self.sets[0].study
 
-    def paired(self, place: int = 0, rows: Any = slice(None)) -> stats.Samples:
-        samples = {name: values[rows] for name, values in self.samples[place].items()}
-        return stats.Samples.of(
-            **{name: samples[name] for name in (*_CONCENTRATIONS, "blq", "npde", "hours")},
-            participants=coded_texts(samples["participant"])[0],
-            occasions=coded_texts(samples["occasion"])[0],
-            interval_level=self.sets[place].interval_level,
-            unit=self.unit,
-        )
-
-    def _evaluation(self) -> Evaluation:
-        estimates, notes = stats.evaluate(self.paired(), self.metrics)
-        if not self.sets[0].time_unit and not np.isnan(self.samples[0]["time"]).all():
-            notes += ("Divergence is not computed, because the times have no unit.",)
-        return Evaluation(
-            **self._subject(),
-            unit=self.unit,
-            participants=self.sets[0].participants,
-            samples=self.sets[0].samples,
-            metrics=estimates,
-            notes=(*self._notes(), *notes),
-        )
-
-    def _difference(self) -> Evaluation:
-        from registry.analyses.alignment import common_samples  # it alone here needs pandas
-
-        first, second, *_ = common_samples(self.samples)
-        estimates, most = [], max(each.samples for each in self.sets)
-        notes = [f"{len(first):,} of {most:,} samples have a prediction from every model."]
-        if len(first):
-            ours = self.samples[0]
-            # Files round the same observation differently; both models must face one value.
-            theirs = {name: values[second] for name, values in self.samples[1].items()}
-            theirs |= {name: ours[name][first] for name in ("observed", "blq", "lloq")}
-            rival = replace(self, samples=[ours, theirs]).paired(1)
-            estimates.append(stats.difference(self.paired(0, first), rival, self.metrics[0]))
-        return Evaluation(
-            **self._subject(),
-            versus=self.analysis.rivals[0],
-            unit=self.unit,
-            participants=len(set(self.samples[0]["participant"][first])),
-            samples=len(first),
-            metrics=tuple(estimates),
-            notes=tuple(notes) if len(first) < most else (),
-        )
-
-    def _calibration(self) -> StudyCalibration:
-        samples, options = self.samples[0], self.analysis.options
-        line = stats.calibrate(
-            **{name: samples[name] for name in ("predicted", "observed", "blq", "lloq")},
-            participants=coded_texts(samples["participant"])[0],
-            scale=options.get("scale", "linear"),
-            ranges=options.get("ranges"),
-            at=options.get("at", ()),
-            unit=self.unit,
-        )
-        analysis, population = self.analysis, self.population or "not stated"
-        subject = (
-            f"These are the {analysis.prediction} predictions of {analysis.model} in "
-            f"{analysis.study} (population: {population})."
-        )
-        worded = replace(
-            line, reading=(subject, *line.reading), notes=(*self._notes(), *line.notes)
-        )
-        return StudyCalibration(**vars(worded), **self._subject())
-
-    def _subject(self) -> dict[str, Any]:
-        names = ("model", "study", "prediction", "endpoint", "options")
-        return {name: getattr(self.analysis, name) for name in names}
-
-    def _notes(self) -> list[str]:
-        notes = [NOT_A_FORECAST] if self.analysis.prediction == INDIVIDUAL else []
+    def inputs(
+        self, scope: Scope, version: int, own: Iterable[Record], kept: Kept | None
+    ) -> Inputs:
+        """`own` are the records that only this kind reads; `kept` stands in for purged rows."""
+        units = (unit for paired in self.sets for unit in paired.units)
+        models = (scope.catalogue.models[name] for name in self.analysis.models)
+        records = [*self.sets, *models, *scope.units([self.unit, *units]), *own]
         if self.not_external:
-            notes.append(f"This is not external validation: {self.not_external}")
-        if (own := self.sets[0].unit) != self.unit:
-            notes.append(f"The data were converted from {own} to {self.unit}.")
-        return notes
+            fitted = scope.fitted(self.analysis.models)
+            records += [*fitted, *scope.links_bearing_on([self.study], fitted)]
+        inputs = Inputs.of(self.analysis, version, records, bool(self.not_external))
+        # A purge alone moves nothing: the result stands until one of its records changes.
+        unchanged = (old.result.fingerprint for old in scope.purged.kept(self.analysis, self.sets))
+        if not kept or inputs.fingerprint in unchanged:
+            return inputs
+        facts = bool(self.not_external), kept.result.fingerprint
+        return Inputs.of(self.analysis, version, records, facts)
+
+    def samples(self, context: Context) -> list["Columns"]:
+        """The rows of each set in the unit of the result, with their time also in `hours`."""
+        catalogue, converted = context.scope.catalogue, []
+        for paired in self.sets:
+            rows, factor = context.samples(paired), _factor(paired, self.unit, catalogue)
+            hours = paired.time_unit and catalogue.units.factor(paired.time_unit, "h")
+            rows["hours"] = rows["time"] * (hours or nan)
+            converted.append(rows | {name: rows[name] * factor for name in CONCENTRATIONS})
+        return converted
+
+    def notes(self, others: Iterable[str]) -> tuple[str, ...]:
+        """What is true of the data today, then those of `others` that are about something else."""
+        renewed = NOT_A_FORECAST, NOT_EXTERNAL, _CONVERTED
+        return *self._own_notes(), *(note for note in others if not note.startswith(renewed))
+
+    def _own_notes(self) -> Iterator[str]:
+        if self.not_external:
+            yield f"{NOT_EXTERNAL} {self.not_external}"
+        if self.analysis.prediction == INDIVIDUAL:
+            yield NOT_A_FORECAST
+        if self.sets[0].unit != self.unit:
+            yield f"{_CONVERTED} {self.sets[0].unit} to {self.unit}."
 
 
-def _in_unit(samples: Columns, paired: PredictionSet, unit: str, scope: Scope) -> Columns:
-    units, molar_mass = scope.catalogue.units, scope.catalogue.models[paired.model].molar_mass
-    if (factor := units.factor(paired.unit, unit, molar_mass)) is None:
-        raise InvalidValue(
-            f"The data of {paired.model} in {paired.study} are in {paired.unit}, which does not "
-            f"convert exactly to {unit}. From molar to mass units, the model needs its molar mass."
-        )
-    hours = paired.time_unit and units.factor(paired.time_unit, "h")
-    converted = {name: samples[name] * factor for name in _CONCENTRATIONS}
-    return samples | converted | {"hours": samples["time"] * (hours or np.nan)}
+def analysis_of(kind: str, paired: PredictionSet) -> Analysis:
+    """The analysis of one set with no options."""
+    return Analysis(
+        kind=kind,
+        model=paired.model,
+        study=paired.study,
+        prediction=paired.prediction,
+        endpoint=paired.endpoint,
+    )
+
+
+def _set_of(model: str, analysis: Analysis, catalogue: Catalogue) -> PredictionSet:
+    sets = catalogue.paired.get((model, analysis.prediction, analysis.endpoint), {})
+    if found := sets.get(analysis.study or ""):
+        return found
+    others = [
+        f"--prediction {paired.prediction} --endpoint {paired.endpoint}"
+        for paired in catalogue.sets
+        if (paired.model, paired.study) == (model, analysis.study)
+    ]
+    remedy = f"Try {' or '.join(others)}." if others else "Bring them in with `pkreg import`."
+    raise InvalidValue(
+        f"{analysis.study} has no paired {analysis.prediction} predictions of "
+        f"{analysis.endpoint} from {model}. {remedy}"
+    )
+
+
+def _factor(paired: PredictionSet, unit: str, catalogue: Catalogue) -> float:
+    if factor := catalogue.factor(paired, unit):
+        return factor
+    raise InvalidValue(
+        f"The data of {paired.model} in {paired.study} are in {paired.unit}, which does not "
+        f"convert exactly to {unit}. From molar to mass units, the model needs its molar mass."
+    )

@@ -1,38 +1,71 @@
 """A user's words, turned into an analysis of registered things."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 from math import isfinite
 from typing import Any
 
-from registry.domain.analysis import Analysis, Kind
+from registry.domain.analysis import Analysis
 from registry.domain.catalogue import Catalogue
 from registry.domain.errors import InvalidValue
 from registry.domain.metrics import Metric
 from registry.domain.names import fold, suggestion
 from registry.domain.options import SynthesisOptions
-from registry.domain.records import Plan, prediction_type
+from registry.domain.records import Plan, earlier_samples, prediction_type
 from registry.domain.study_results import check_scale
+from registry.store import records
+from registry.store.database import Database
 
 
-def of_study(
-    catalogue: Catalogue,
-    kind: Kind,
-    model: str,
-    study: str,
-    prediction: str,
-    endpoint: str,
-    options: Mapping[str, Any],
-) -> Analysis:
-    unit = options.get("unit") and catalogue.units.concentration(options["unit"]).name
-    return Analysis(
-        kind=kind,
-        model=catalogue.models[model].name,
-        study=catalogue.studies[study].name,
-        prediction=prediction_type(prediction),
-        endpoint=fold(endpoint),
-        options={name: value for name, value in {**options, "unit": unit}.items() if value},
+def registered(asked: Analysis, catalogue: Catalogue) -> Analysis:
+    """The analysis as a user wrote it, with every name and option in its one stored form."""
+    model, *rivals = names = [catalogue.models[name].name for name in asked.models]
+    if len(set(names)) < len(names):
+        raise InvalidValue("A comparison needs different models. One is named twice.")
+    if len({catalogue.models[name].analyte for name in names}) > 1:
+        raise InvalidValue("These models predict different analytes, so cannot be compared.")
+    metric = None if asked.metric is None else catalogue.metrics[asked.metric]
+    if metric and not asked.plan:
+        options = _pool_options(asked, metric, catalogue)
+    else:
+        options = {name: value for name, value in asked.options.items() if value}
+        if "unit" in options:
+            options["unit"] = catalogue.units.concentration(options["unit"]).name
+    return replace(
+        asked,
+        model=model,
+        rivals=tuple(rivals),
+        study=None if asked.study is None else catalogue.studies[asked.study].name,
+        metric=metric.name if metric else None,
+        prediction=prediction_type(asked.prediction),
+        endpoint=fold(asked.endpoint),
+        options=options,
     )
+
+
+def forecasts(database: Database, population: Analysis) -> list[Analysis]:
+    """The same evaluation for each prediction type but the individual, by earlier samples."""
+    with database.reading() as connection:
+        catalogue = records.catalogue(
+            connection, records.model_names(connection, population.models)
+        )
+    asked = registered(population, catalogue)
+    types = {
+        earlier_samples(paired.prediction): paired.prediction
+        for paired in catalogue.sets
+        if (paired.model, paired.study, paired.endpoint)
+        == (asked.model, asked.study, asked.endpoint)
+    }
+    counts = sorted(count for count in types if count is not None)
+    return [replace(asked, prediction=types[count]) for count in counts] or [asked]
+
+
+def pairs_first(models: Sequence[str]) -> Iterator[list[str]]:
+    """Each pair of the models, followed by the others."""
+    for pair in combinations(range(len(models)), 2):
+        others = (model for place, model in enumerate(models) if place not in pair)
+        yield [*(models[place] for place in pair), *others]
 
 
 def calibration_options(
@@ -46,48 +79,28 @@ def calibration_options(
     return {"scale": None if scale == "linear" else scale, "ranges": cuts, "at": points}
 
 
-def of_pool(
-    catalogue: Catalogue,
-    models: Sequence[str],
-    metric: str,
-    prediction: str,
-    endpoint: str,
-    given: Mapping[str, Any],
+def pool(
+    models: Sequence[str], metric: str, prediction: str, endpoint: str, options: Mapping[str, Any]
 ) -> Analysis:
-    model, *rivals = names = [catalogue.models[name].name for name in models]
-    if len(set(names)) < len(names):
-        raise InvalidValue("A comparison needs different models. One is named twice.")
-    if len({catalogue.models[name].analyte for name in names}) > 1:
-        raise InvalidValue("These models predict different analytes, so cannot be compared.")
-    definition = catalogue.metrics[metric]
-    options = checked_options(SynthesisOptions.parse(given), definition, catalogue, bool(rivals))
-    features = {feature for study in catalogue.studies for feature in study.features}
-    for feature in (options.by, options.moderator, *(name for name, _ in options.conditions)):
-        if feature and feature not in features:
-            raise InvalidValue(
-                f"No study has the attribute '{feature}'.{suggestion(feature, features)} "
-                "See `pkreg list studies`."
-            )
     return Analysis(
         kind="synthesis",
-        model=model,
-        rivals=tuple(rivals),
-        metric=definition.name,
-        prediction=prediction_type(prediction),
-        endpoint=fold(endpoint),
-        options=options.as_dict(),
+        model=models[0],
+        rivals=tuple(models[1:]),
+        metric=metric,
+        prediction=prediction,
+        endpoint=endpoint,
+        options=dict(options),
     )
+
+
+def plan_named(database: Database, name: str) -> Analysis:
+    with database.reading() as connection:
+        return of_plan(Catalogue(records.current(connection, Plan.KIND)).plans[name])
 
 
 def of_plan(plan: Plan) -> Analysis:
-    return Analysis(
-        kind="synthesis",
-        model=plan.model,
-        metric=plan.metric,
-        prediction=plan.prediction,
-        endpoint=plan.endpoint,
-        plan=plan.name,
-    )
+    asked = pool([plan.model], plan.metric, plan.prediction, plan.endpoint, {})
+    return replace(asked, plan=plan.name)
 
 
 def checked_options(
@@ -113,6 +126,19 @@ def checked_options(
         moderator=options.moderator and fold(options.moderator),
         unit=_pool_unit(options, metric, catalogue),
     )
+
+
+def _pool_options(asked: Analysis, metric: Metric, catalogue: Catalogue) -> dict[str, Any]:
+    given = SynthesisOptions.parse(asked.options)
+    options = checked_options(given, metric, catalogue, bool(asked.rivals))
+    features = {feature for study in catalogue.studies for feature in study.features}
+    for feature in (options.by, options.moderator, *(name for name, _ in options.conditions)):
+        if feature and feature not in features:
+            raise InvalidValue(
+                f"No study has the attribute '{feature}'.{suggestion(feature, features)} "
+                "See `pkreg list studies`."
+            )
+    return options.as_dict()
 
 
 def _pool_unit(options: SynthesisOptions, metric: Metric, catalogue: Catalogue) -> str | None:

@@ -1,35 +1,83 @@
 """Bring every result up to date, and say what moved. Only the models that changed are looked at."""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 
+from registry.analyses.kinds import KINDS, method_version
+from registry.analyses.runner import Moved, Runner
 from registry.analyses.staleness import touched_after
-from registry.domain.outcomes import Sync
+from registry.domain.errors import RegistryError
+from registry.domain.outcomes import Failure, Movement, Sync
 from registry.domain.words import count
-from registry.store import results, runs
+from registry.store import audit, results, runs
 from registry.store.audit import Change
-from registry.store.database import Database
+from registry.store.database import Connection, Database
 
 
 def sync(database: Database, executor: Executor | None = None) -> Sync:
+    version = method_version(KINDS)
     with database.syncing():
         with database.writing() as connection:
             run = runs.start(change := Change(connection))
             change.commit("sync", f"run {run} started")
+        with database.reading() as connection:
+            seen = audit.last_entry_id(connection)
+            runner = _computed(connection, runs.last_up_to_date(connection, version), executor)
         with database.writing() as connection:
-            change, since = Change(connection), runs.last_up_to_date(connection)
-            models = touched_after(connection, since) if since else None
-            outcome = Sync(run=run)
-            if models is None or models:
-                # Imported here, so that a run with nothing to do loads no statistics.
-                from registry.analyses.catch_up import catch_up
-
-                outcome = catch_up(change, models, executor, run)
-            current = results.count_current(connection, "synthesis")
-            outcome = replace(outcome, unchanged=current - outcome.computed)
-            runs.finish(change, outcome)
-            summary = f"run {run} computed {count(outcome.computed, 'synthesis')}"
+            change = Change(connection)
+            outcome = _outcome(connection, run, runner, runner.store(change) if runner else [])
+            runs.finish(change, outcome, version, seen)
+            failed = f"; {outcome.failed} failed" if outcome.failed else ""
             change.commit(
-                "sync", summary + (f"; {outcome.failed} failed" if outcome.failed else "")
+                "sync", f"run {run} computed {count(outcome.computed, 'synthesis')}{failed}"
             )
-        return outcome
+    return outcome
+
+
+def _computed(connection: Connection, since: int, executor: Executor | None) -> Runner | None:
+    """A runner that has answered all that later entries touched; None if they touched nothing."""
+    models = touched_after(connection, since) if since else None
+    if models is not None and not models:
+        return None
+    runner = Runner(connection, models, executor)
+    for kind in KINDS.values():
+        runner.run(kind.usual(runner.context))
+    runner.run(runner.asked())
+    return runner
+
+
+def _outcome(
+    connection: Connection, run: int, runner: Runner | None, moves: Sequence[Moved]
+) -> Sync:
+    movements = tuple(_movements(connection, moves))
+    kinds = Counter(move.now.analysis.kind for move in moves)
+    failures = tuple(
+        Failure(analysis=analysis.label, cause=_cause(error))
+        for analysis, error in (runner.failures.values() if runner else ())
+    )
+    return Sync(
+        run=run,
+        computed=len(movements),
+        refused=sum(movement.status == "refused" for movement in movements),
+        unchanged=results.count_current(connection, "synthesis") - len(movements),
+        failed=len(failures),
+        evaluations=kinds["evaluation"],
+        calibrations=kinds["calibration"],
+        changes=movements,
+        failures=failures,
+    )
+
+
+def _movements(connection: Connection, moves: Sequence[Moved]) -> Iterator[Movement]:
+    """Of the moves, those of pools, which alone have a headline."""
+    ids = [standing.result_id for move in moves for standing in move if standing]
+    headlines = results.headlines(connection, list(filter(None, ids))) if ids else {}
+    for before, now in moves:
+        if now.result_id in headlines:
+            earlier = headlines.get(before.result_id or 0) if before else None
+            yield Movement.of(now.analysis, earlier, headlines[now.result_id])
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, RegistryError) else f"{type(error).__name__}: {error}"

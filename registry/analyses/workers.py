@@ -3,10 +3,11 @@
 import multiprocessing
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from typing import Any
 
 from registry.domain.errors import RegistryError
 
@@ -49,3 +50,9 @@ def _follow_parent() -> None:
             os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def in_order(
+    executor: Executor, function: Callable[[Any], Any], tasks: Iterable[Any]
+) -> Iterator[Any]:
+    return executor.map(function, tasks)

@@ -18,9 +18,9 @@ from registry.cli.plots import (
 )
 from registry.domain.cells import write_csv
 from registry.domain.errors import RegistryError
-from registry.domain.kinds import KIND_OF_LIST
 from registry.domain.options import chosen, split_pair
 from registry.domain.words import unit_of
+from registry.queries.listing import LISTS
 from registry.text import layout, outcomes, provenance
 
 # What fits a terminal. JSON and CSV have every column.
@@ -36,14 +36,16 @@ _SHOWN = {
     "plans": "id name version model metric prediction accept unit context",
     "syntheses": "id model versus metric prediction endpoint status k estimate ci_lower ci_upper "
     "unit verdict plan options stale",
-    "evaluations": "id model versus study prediction metric estimate ci_lower ci_upper unit stale",
-    "calibrations": "id model study prediction scale participants intercept slope unit stale",
+    "evaluations": "id model versus study not_external prediction metric estimate ci_lower "
+    "ci_upper unit stale",
+    "calibrations": "id model study not_external prediction scale participants intercept slope "
+    "unit stale",
     "runs": "id status started_at started_by computed refused unchanged failed",
 }
 
 
 @click.command("list")
-@click.argument("kind", type=click.Choice(list(KIND_OF_LIST), case_sensitive=False), metavar="KIND")
+@click.argument("kind", type=click.Choice(LISTS, case_sensitive=False), metavar="KIND")
 @click.option("--where", multiple=True, metavar="COLUMN=VALUE", help="Keep matching rows.")
 @as_of_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
@@ -73,7 +75,8 @@ def list_(
     elif as_json:
         emit(rows, as_json)
     elif rows:
-        click.echo(layout.listing(_SHOWN[kind].split(), [_as_shown(row) for row in rows]))
+        shown = _SHOWN[kind].split() if kind in _SHOWN else columns
+        click.echo(layout.listing(shown, [_as_shown(row) for row in rows]))
     else:
         click.echo(f"There are no {kind} to list.", err=True)
     if plot:
@@ -85,7 +88,12 @@ def list_(
 def _as_shown(row: dict[str, Any]) -> dict[str, Any]:
     endpoint = None if row.get("endpoint") == "concentration" else row.get("endpoint")
     unit = unit_of(row.get("metric"), row.get("unit"))
-    return row | {"unit": unit, "options": chosen(row.get("options", {})), "endpoint": endpoint}
+    return row | {
+        "unit": unit,
+        "options": chosen(row.get("options", {})),
+        "endpoint": endpoint,
+        "not_external": bool(row.get("not_external")),
+    }
 
 
 @click.command()

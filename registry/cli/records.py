@@ -25,6 +25,7 @@ _reason = click.option("--reason", help="Why; a correction needs it, and the aud
 @click.command("import")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Check and report, but store nothing.")
+@click.option("--append", is_flag=True, help="Add new participants or later samples to a set.")
 @_supersede
 @_reason
 @json_option
@@ -33,7 +34,7 @@ def import_(paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:
 
     A copy that `pkreg export` wrote is restored, if this registry is still empty.
     """
-    from registry.maintenance.site_import import is_copy
+    from registry.maintenance.copies import is_copy
 
     registry = opened()
     if len(paths) == 1 and not any(options.values()) and is_copy(paths[0]):

@@ -1,23 +1,18 @@
 """An analysis is a standing question. Its answer changes as records come and go."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from registry.domain.hashing import digest
 from registry.domain.record import Record
 from registry.domain.records import CONCENTRATION, POPULATION
 
-METHOD_VERSION = 1
-"""Raise it with any change that moves a result, so that `sync` computes everything afresh."""
-
-Kind = Literal["evaluation", "calibration", "synthesis"]
-
 
 @dataclass(frozen=True, kw_only=True)
 class Analysis:
-    kind: Kind
+    kind: str
     model: str
     prediction: str = POPULATION
     endpoint: str = CONCENTRATION
@@ -31,9 +26,13 @@ class Analysis:
 
     @cached_property
     def key(self) -> str:
-        options = {name: value for name, value in self.options.items() if value not in (None, ())}
-        question = self.kind, self.subject, self.rivals, self.study, self.metric, self.plan
-        return digest([*question, options])
+        """A hash of every field. One that format 0001 lacked counts only where it is set."""
+        values = {column.name: getattr(self, column.name) for column in fields(self)}
+        options = {name: v for name, v in values.pop("options").items() if v not in (None, ())}
+        subject = [values.pop(name) for name in ("model", "prediction", "endpoint")]
+        kind, *rest = (values.pop(name) for name in ("kind", "rivals", "study", "metric", "plan"))
+        later = sorted((name, value) for name, value in values.items() if value is not None)
+        return digest([kind, subject, *rest, options, *later])
 
     @property
     def models(self) -> tuple[str, ...]:
@@ -47,7 +46,7 @@ class Analysis:
     def label(self) -> str:
         subject = " minus ".join(self.models[:2]) + (f" in {self.study}" if self.study else "")
         circumstances = [self.prediction, self.endpoint, self.plan and f"plan {self.plan}"]
-        shown = ", ".join(each for each in circumstances if each and each != CONCENTRATION)
+        shown = ", ".join(words for words in circumstances if words and words != CONCENTRATION)
         return f"{self.metric or self.kind} of {subject} ({shown})"
 
 
@@ -56,18 +55,21 @@ class Inputs:
     """All that a result depends on. It is known from the records, before any computing."""
 
     analysis: Analysis
+    method_version: int
     records: tuple[Record, ...]
     fingerprint: str
 
     @classmethod
-    def of(cls, analysis: Analysis, records: Iterable[Record], facts: object = None) -> "Inputs":
+    def of(
+        cls, analysis: Analysis, method_version: int, records: Iterable[Record], facts: object
+    ) -> "Inputs":
         """`facts` are whatever else shapes the result, such as which studies were passed over.
 
         They hold no sentences: a later release must reach the same fingerprint in other words.
         """
         distinct = {record.content_hash: record for record in records}
-        fingerprint = digest([METHOD_VERSION, analysis.key, sorted(distinct), facts])
-        return cls(analysis, tuple(distinct.values()), fingerprint)
+        fingerprint = digest([method_version, analysis.key, sorted(distinct), facts])
+        return cls(analysis, method_version, tuple(distinct.values()), fingerprint)
 
 
 @dataclass(frozen=True)
@@ -80,3 +82,14 @@ class Standing:
     """None once the question has gone, as when its model was retracted."""
     fingerprint: str | None
     stale: bool
+
+
+@dataclass(frozen=True)
+class Computed:
+    """A stored result: what was asked, and when and how it was answered."""
+
+    id: int
+    entry_id: int
+    fingerprint: str
+    method_version: int
+    analysis: Analysis

@@ -81,10 +81,11 @@ class Catalogue:
         self.evidence: dict[Subject, list[Evidence]] = {}
         for each in (*kinds[Estimate], *kinds[PredictionSet]):
             self.evidence.setdefault((each.model, each.prediction, each.endpoint), []).append(each)
-        self.paired: dict[Subject, dict[str, PredictionSet]] = {
-            subject: {each.study: each for each in evidence if isinstance(each, PredictionSet)}
-            for subject, evidence in self.evidence.items()
-        }
+        self.sets: list[PredictionSet] = kinds[PredictionSet]
+        self.paired: dict[Subject, dict[str, PredictionSet]] = {}
+        for paired in self.sets:
+            subject = paired.model, paired.prediction, paired.endpoint
+            self.paired.setdefault(subject, {})[paired.study] = paired
 
     @cached_property
     def models_by_content(self) -> dict[tuple[str, str], Model]:
@@ -98,6 +99,10 @@ class Catalogue:
         for metric in self.metrics:
             families[metric.family].append(metric)
         return families
+
+    def factor(self, paired: PredictionSet, unit: str) -> float | None:
+        """What turns a set's values into this unit; None if nothing does exactly."""
+        return self.units.factor(paired.unit, unit, self.models[paired.model].molar_mass)
 
     def to_percent(self, figure: Estimate) -> float:
         """100 for a share that is given as a fraction; 1 for anything else."""

@@ -8,9 +8,7 @@ import builtins
 from dataclasses import MISSING, dataclass, fields
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
-
-T = TypeVar("T")
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 
 @dataclass(frozen=True)
@@ -65,13 +63,6 @@ def columns_of(declaration: type) -> tuple[Column, ...]:
 def inputs_of(declaration: type) -> tuple[Column, ...]:
     """The columns that users fill in."""
     return tuple(column for column in columns_of(declaration) if column.help)
-
-
-def assembled(declaration: type[T], values: dict[str, Any]) -> T:
-    """An instance that takes over values known to be whole: a frozen __init__ is slow."""
-    instance = object.__new__(declaration)
-    object.__setattr__(instance, "__dict__", values)
-    return instance
 
 
 def _is(annotation: Any, *origins: Any) -> bool:

@@ -14,6 +14,8 @@ class Registration(Described):
 
     added: dict[str, int]
     superseded: dict[str, int]
+    retracted: dict[str, int]
+    """Those that a site's summaries withdrew."""
     unchanged: dict[str, int]
     files: tuple[Account, ...]
     warnings: tuple[str, ...]

@@ -1,41 +1,52 @@
-"""What is left of a set once its rows are purged: the results that were stored by then."""
+"""What is left of a set once its rows are purged: the results that were computed from them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from registry.domain.analysis import Analysis, Inputs
+from registry.domain.analysis import Analysis, Computed
+from registry.domain.catalogue import Catalogue
 from registry.domain.errors import InvalidValue
+from registry.domain.record import Record
 from registry.domain.records import PredictionSet
 
-Question = tuple[str, frozenset[str]]
-"""An analysis's key, and the content hashes of its sets."""
 
+class RowsPurged(InvalidValue):
+    """An analysis needs participants' rows that have gone."""
 
-@dataclass(frozen=True)
-class Frozen:
-    """A result that can never be computed again, and so is never out of date."""
-
-    fingerprint: str
-    unit: str
-    metrics: frozenset[str]
-    """Those that were defined at the time."""
-
-
-@dataclass(frozen=True)
-class Purged:
-    sets: frozenset[int]
-    results: Mapping[Question, Frozen]
-
-    def find(self, analysis: Analysis, sets: Sequence[PredictionSet]) -> Frozen | None:
-        return self.results.get((analysis.key, frozenset(each.content_hash for each in sets)))
-
-    def inputs(self, analysis: Analysis, sets: Sequence[PredictionSet]) -> Inputs:
-        if frozen := self.find(analysis, sets):
-            return Inputs(analysis, tuple(sets), frozen.fingerprint)
-        raise InvalidValue(
-            f"The rows of {analysis.study} were purged, and this {analysis.kind} needs them. "
-            f"`pkreg list {analysis.kind}s` shows those that were stored before."
+    def __init__(self, study: str) -> None:
+        super().__init__(
+            f"The rows of {study} were purged, and this needs them. `pkreg list evaluations` and "
+            "`pkreg list calibrations` show the results that were kept."
         )
 
 
-NOTHING_PURGED = Purged(frozenset(), {})
+@dataclass(frozen=True)
+class Kept:
+    """A result that was computed from rows, with the records that converted them to its unit."""
+
+    result: Computed
+    unit: str
+    records: Sequence[Record]
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.records)
+
+
+class Purged:
+    def __init__(self, set_ids: Iterable[int] = (), results: Iterable[Kept] = ()) -> None:
+        self.set_ids = frozenset(set_ids)
+        self._results = defaultdict[object, list[Kept]](list)
+        for kept in results:
+            self._results[_question(kept.result.analysis, kept.records)].append(kept)
+
+    def kept(self, analysis: Analysis, sets: Sequence[PredictionSet]) -> list[Kept]:
+        """The answers to this question from these very rows, in any unit, the newest first."""
+        return self._results.get(_question(analysis, sets), [])[::-1]
+
+
+def _question(analysis: Analysis, records: Sequence[Record]) -> object:
+    sets = frozenset(record.content_hash for record in records if type(record) is PredictionSet)
+    return replace(analysis, options=analysis.options | {"unit": None}).key, sets

@@ -63,6 +63,10 @@ class Model(Record):
     ] = field(default=(), compare=False)
     specification: Annotated[str | None, Help("The model written out, in place of files.")] = None
     developed_on: Annotated[tuple[str, ...], Help("The studies it was fitted to.")] = ()
+    not_developed_on: Annotated[
+        tuple[str, ...],
+        Help("In a correction, studies that were wrongly given as its development data."),
+    ] = field(default=(), compare=False)
     parent: Annotated[str | None, Help("The model that this one updates.")] = None
     unit: Annotated[str | None, Help("The unit of concentrations in its results.")] = None
     molar_mass: Annotated[
@@ -126,6 +130,8 @@ class Link(Record):
     ]
     shared: Annotated[int | None, Help("How many participants they share.", positive=True)] = None
     reason: Annotated[str | None, Help("How this is known; independent needs one.")] = None
+    contained: tuple[str, ...] | None = None
+    """Of a detected link: those of the two studies whose participants are all in the other."""
 
     @property
     def key(self) -> str:
@@ -191,7 +197,21 @@ class Estimate(Record):
         float | None, Help("From a site: its variance on that scale.", positive=True)
     ] = None
     corrected: Annotated[float | None, Help("From a site: scaled, less its bias.")] = None
+    data_unit: Annotated[
+        str | None,
+        Help("From a site: the unit of the data, if they were converted for this figure."),
+    ] = None
+    data_factor: Annotated[float | None, Help("From a site: the factor of that conversion.")] = None
+    observations_sha256: Annotated[
+        tuple[str, ...] | None, Help("From a site: hashes that tell a copy of the study's data.")
+    ] = None
     variance_from: VarianceSource | None = None
+    site: str | None = field(default=None, compare=False)
+    """The registry that sent it, by the hash of its first audit entry."""
+
+    @property
+    def units(self) -> tuple[str | None, ...]:
+        return self.unit, self.data_unit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -239,6 +259,10 @@ class PredictionSet(Record):
     """The median prediction to two digits, against which a mistaken unit stands out."""
     sha256: str
     """Of the samples, in any order."""
+
+    @property
+    def units(self) -> tuple[str | None, ...]:
+        return self.unit, self.time_unit
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,6 @@ A value that is undefined or withheld is None.
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, ClassVar, Literal
 
-from registry.domain.analysis import Kind
 from registry.domain.described import Described
 from registry.domain.errors import RegistryError
 from registry.domain.metrics import Scale
@@ -15,6 +14,7 @@ from registry.domain.records import Estimate
 from registry.domain.study_results import Calibration, StudyEstimate
 
 Verdict = Literal["pass", "fail", "inconclusive"]
+NOT_EXTERNAL = "This is not external validation:"
 
 _SUMMARISED = {each.name for each in fields(StudyEstimate)} & {
     each.name for each in fields(Estimate)
@@ -66,7 +66,7 @@ class StoredRecord(Described):
 
     @property
     def notices(self) -> list[str]:
-        notices = ["Its participant rows have been purged."] * self.purged
+        notices = ["Its participant rows have been purged."] if self.purged else []
         if end := self.ended:
             why = f": {end['reason']}" if end["reason"] else "."
             notices.append(f"It was {end['how']} on {str(end['at'])[:10]}, by {end['by']}{why}")
@@ -75,7 +75,7 @@ class StoredRecord(Described):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result(Described):
-    KIND: ClassVar[Kind]
+    KIND: ClassVar[str]
 
     id: int = field(default=0, compare=False)
     model: str
@@ -91,10 +91,18 @@ class Result(Described):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Evaluation(Result):
-    KIND = "evaluation"
+class StudyResult(Result):
+    """A result from the paired data of one study."""
 
     study: str
+    not_external: str | None = None
+    """Why the study is no validation of the model, if it is not."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Evaluation(StudyResult):
+    KIND = "evaluation"
+
     versus: str | None = None
     """In a comparison, the model whose figure is subtracted."""
     unit: str
@@ -116,10 +124,8 @@ class Evaluation(Result):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class StudyCalibration(Calibration, Result):
+class StudyCalibration(Calibration, StudyResult):
     KIND = "calibration"
-
-    study: str
 
     __repr__ = Described.__repr__
 
@@ -132,7 +138,7 @@ class Summary:
     ci_upper: float
 
 
-# These two are made for every study of every pool, and frozen ones take six times as long.
+# These two are not frozen: the benchmark's `sync` makes 83,000 of each, six times as fast.
 @dataclass
 class StudyRow:
     """A study's own figure, in the unit and sign of the pool."""

@@ -38,6 +38,11 @@ class Unit(Record):
         return self.dimension not in _NOT_CONCENTRATIONS
 
     @property
+    def size(self) -> Fraction:
+        """In the base unit of its dimension."""
+        return Fraction(self.factor)
+
+    @property
     def written(self) -> set[str]:
         return {_spelling(text) for text in (self.name, *self.spellings)}
 
@@ -96,7 +101,7 @@ class Units:
 
 
 def _factor(source: Unit, target: Unit, molar_mass: float | None) -> float | None:
-    ratio = Fraction(source.factor) / Fraction(target.factor)
+    ratio = source.size / target.size
     if source.dimension == target.dimension:
         return float(ratio)
     if molar_mass is None or {source.dimension, target.dimension} != {MASS, MOLAR}:

@@ -7,7 +7,7 @@ from functools import cached_property
 from registry.domain.metrics import Metric, Scale
 from registry.domain.options import SynthesisOptions
 from registry.domain.records import Model, Study
-from registry.domain.results import LeftOut, Refusal, StudyRow
+from registry.domain.results import LeftOut, StudyRow
 from registry.gate.lineage import Dependence, Lineage
 
 
@@ -51,7 +51,6 @@ class Pool:
     left_out: tuple[LeftOut, ...] = ()
     turned_away: tuple[Candidate, ...] = ()
     """Those of `left_out` that the gate left out, and that had a figure."""
-    refusals: tuple[Refusal, ...] = ()
     notes: tuple[str, ...] = ()
 
     def without(self, reasons: Mapping[Candidate, LeftOut]) -> "Pool":

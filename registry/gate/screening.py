@@ -1,125 +1,148 @@
-"""Put any number of pools through the rules at once."""
+"""Put any number of pools through the rules at once. Only this makes a pool that may be fitted."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import InitVar, dataclass
 
 import pandas as pd
 import pandera.pandas as pa
 from pandera.config import ValidationDepth, config_context
-from pandera.errors import SchemaErrors
+from pandera.errors import SchemaErrorReason, SchemaErrors
 
 from registry.domain.results import LeftOut, Refusal
+from registry.gate import rules
 from registry.gate.dependence import keep_largest, unhandled
 from registry.gate.pool import Candidate, Pool
-from registry.gate.rules import COMPANY_RULES, ENTRY_RULES, POOL_RULES, Rule
+from registry.gate.refusals import WORDS
 
-Facts = dict[str, list[Any]]
-"""The columns of a frame."""
-Broken = dict[Rule, list[Candidate]]
+Row = dict[str, object]
+Broken = defaultdict[str, list[Candidate]]
+"""The candidates of one pool that break each rule."""
 
-# It always fails, so its silence would show that pandera is not running the checks.
-_CANARY = pa.Check(lambda rows: False, name="canary")
-
-
-def screen(pools: Sequence[Pool]) -> list[Pool]:
-    """Each pool with only the studies that entered, those left out, and every refusal."""
-    entry = _by_candidate(ENTRY_RULES, pools, _entry_facts)
-    pools = [keep_largest(_admit(pool, entry[index])) for index, pool in enumerate(pools)]
-    broken = _by_candidate(COMPANY_RULES, pools, _company_facts)
-    for rule, index in _failures(POOL_RULES, {"studies": list(map(_independent_studies, pools))}):
-        broken[index][rule] = list(pools[index].candidates)
-    for index, rules in broken.items():
-        pool = pools[index]
-        pools[index] = replace(pool, refusals=(*pool.refusals, *_refusals(pool, rules)))
-    return pools
+_SEAL = object()
 
 
-def _entry_facts(pool: Pool) -> Facts:
-    offers, development = pool.candidates, pool.development
-    return {
-        "pool_model": [pool.model.name] * len(offers),
-        "pool_metric": [pool.metric.family] * len(offers),
-        "pool_prediction": [(pool.prediction, pool.endpoint)] * len(offers),
-        "model": [each.model for each in offers],
-        "metric": [each.metric and each.metric.family for each in offers],
-        "prediction": [(each.prediction, each.endpoint) for each in offers],
-        "is_development": [each.name in development for each in offers],
-        "has_figure": [each.row.reported_metric is not None and each.converts for each in offers],
-        "variance": [each.own_variance or 0.0 for each in offers],
-    }
+@dataclass(frozen=True, eq=False)
+class Screened:
+    pool: Pool
+    """With only the studies that entered, and those left out."""
+    refusals: tuple[Refusal, ...]
 
 
-def _company_facts(pool: Pool) -> Facts:
-    entered = pool.candidates
-    dependent = {name for each in unhandled(pool) for name in (each.study, each.other)}
-    return {
-        "study": [each.name for each in entered],
-        "converts": [each.converts for each in entered],
-        "matrix": [each.study.groups.get("matrix") for each in entered],
-        "is_dependent": [each.name in dependent for each in entered],
-    }
+@dataclass(frozen=True, eq=False)
+class Passed(Screened):
+    """A pool that broke no rule. The statistics take nothing else."""
+
+    seal: InitVar[object]
+
+    def __post_init__(self, seal: object) -> None:
+        if seal is not _SEAL:
+            raise TypeError("Only `screen` can pass a pool.")
+
+
+def screen(proposed: Sequence[Pool]) -> list[Screened]:
+    pools, refusals = [], []
+    for pool, broken in zip(proposed, _broken(rules.Offered, proposed, _offered), strict=True):
+        admitted, refusing = _admit(pool, broken)
+        pools.append(keep_largest(admitted))
+        refusals.append(_refusals(pool, refusing))
+    company = _broken(rules.Entered, pools, _entered)
+    counts: list[Row] = [{"independent_studies": _independent_studies(pool)} for pool in pools]
+    for rule, place in _failure_cases(rules.Pools, counts):
+        company[place][rule] = list(pools[place].candidates)
+    for pool, found, broken in zip(pools, refusals, company, strict=True):
+        found += _refusals(pool, broken)
+    return [
+        Screened(pool, tuple(found)) if found else Passed(pool, (), _SEAL)
+        for pool, found in zip(pools, refusals, strict=True)
+    ]
+
+
+def _offered(place: int, pool: Pool) -> Iterator[Row]:
+    for offer in pool.candidates:
+        yield {
+            "model": offer.model,
+            "prediction": offer.prediction,
+            "endpoint": offer.endpoint,
+            "metric_family": offer.metric and offer.metric.family,
+            "pool_model": pool.model.name,
+            "pool_prediction": pool.prediction,
+            "pool_endpoint": pool.endpoint,
+            "pool_metric_family": pool.metric.family,
+            "is_development": offer.name in pool.development,
+            "has_figure": offer.row.reported_metric is not None and offer.converts,
+            "variance": offer.own_variance,
+        }
+
+
+def _entered(place: int, pool: Pool) -> Iterator[Row]:
+    dependent = {name for pair in unhandled(pool) for name in (pair.study, pair.other)}
+    for member in pool.candidates:
+        yield {
+            "pool": place,
+            "study": member.name,
+            "converts": member.converts,
+            "matrix": member.study.groups.get("matrix"),
+            "is_dependent": member.name in dependent,
+        }
 
 
 def _independent_studies(pool: Pool) -> int:
     return len(set(pool.groups.values()) if pool.options.overlap == "robust" else pool.names)
 
 
-def _by_candidate(
-    rules: Sequence[Rule], pools: Sequence[Pool], facts: Callable[[Pool], Facts]
-) -> defaultdict[int, Broken]:
-    columns: Facts = defaultdict(list)
-    for index, pool in enumerate(pools):
-        columns["pool"] += [index] * len(pool.candidates)
-        for name, values in facts(pool).items():
-            columns[name] += values
-    candidates = [candidate for pool in pools for candidate in pool.candidates]
-    broken = defaultdict[int, Broken](dict)
-    for rule, place in _failures(rules, columns):
-        broken[columns["pool"][place]].setdefault(rule, []).append(candidates[place])
+def _broken(
+    model: type[pa.DataFrameModel],
+    pools: Sequence[Pool],
+    rows_of: Callable[[int, Pool], Iterable[Row]],
+) -> list[Broken]:
+    """For each pool, the candidates whose rows break each rule of this model."""
+    rows = [row for place, pool in enumerate(pools) for row in rows_of(place, pool)]
+    broken = [Broken(list) for _ in pools]
+    owners = [(own, c) for own, pool in zip(broken, pools, strict=True) for c in pool.candidates]
+    for rule, place in _failure_cases(model, rows):
+        own, candidate = owners[place]
+        own[rule].append(candidate)
     return broken
 
 
-def _failures(rules: Sequence[Rule], facts: Facts) -> Iterator[tuple[Rule, int]]:
-    """Each rule that fails, with the place of each row on which it does."""
-    if not any(facts.values()):
-        return
-    frame, failed = pd.DataFrame(facts), set()
-    checks = [pa.Check(r.holds, name=r.name, ignore_na=False, n_failure_cases=1) for r in rules]
+def _failure_cases(model: type[pa.DataFrameModel], rows: list[Row]) -> list[tuple[str, int]]:
+    """Each rule that fails with the place of each row on which it does, in the rules' order."""
+    if not rows:
+        return []
     # The environment can otherwise turn validation off, or limit it to the columns' types.
     with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
         try:
-            pa.DataFrameSchema(checks=[*checks, _CANARY]).validate(frame, lazy=True)
+            model.validate(pd.DataFrame(rows), lazy=True)
         except SchemaErrors as errors:
-            failed = {error.check.name for error in errors.schema_errors}
-    if _CANARY.name not in failed:
-        raise RuntimeError("pandera did not run the gate's checks")
-    for rule in rules:
-        if rule.name in failed:
-            # Run again for the rows; a crash, which pandera reports as a failure, surfaces here.
-            yield from ((rule, place) for place in frame.index[~rule.holds(frame)])
+            for error in errors.schema_errors:
+                if error.reason_code != SchemaErrorReason.DATAFRAME_CHECK:  # a crash, not a refusal
+                    raise RuntimeError(f"The gate could not check its rules: {error}") from error
+            cases = errors.failure_cases
+            failed = set(zip(cases["check"], map(int, cases["index"]), strict=True))
+            return sorted(failed, key=lambda case: (list(WORDS).index(case[0]), case[1]))
+    return []
 
 
-def _admit(pool: Pool, broken: Broken) -> Pool:
-    if not broken:
-        return pool
-    refusing: Broken = {}
-    left_out: dict[Candidate, LeftOut] = {}
+def _admit(pool: Pool, broken: Broken) -> tuple[Pool, Broken]:
+    """The pool without the studies that are left out, and the breaches that refuse it."""
+    refusing, left_out = Broken(list), dict[Candidate, LeftOut]()
     for rule, culprits in broken.items():
-        for each in culprits:
-            if each.is_named or not rule.leaves_out:
-                refusing.setdefault(rule, []).append(each)
-            elif each not in left_out:
-                reason, _ = rule.explain(pool, [each])
-                left_out[each] = LeftOut(
-                    study=each.name, rule=rule.name, reason=reason, estimate=each.row.estimate
+        for culprit in culprits:
+            if culprit.is_named or rule not in rules.LEAVE_OUT:
+                refusing[rule].append(culprit)
+            elif culprit not in left_out:
+                reason, _ = WORDS[rule](pool, [culprit])
+                left_out[culprit] = LeftOut(
+                    study=culprit.name, rule=rule, reason=reason, estimate=culprit.row.estimate
                 )
-    return replace(pool.without(left_out), refusals=tuple(_refusals(pool, refusing)))
+    return pool.without(left_out) if left_out else pool, refusing
 
 
-def _refusals(pool: Pool, broken: Broken) -> Iterator[Refusal]:
+def _refusals(pool: Pool, broken: Broken) -> list[Refusal]:
+    refusals = []
     for rule, culprits in broken.items():
-        reason, remedy = rule.explain(pool, culprits)
-        studies = tuple(dict.fromkeys(each.name for each in culprits))
-        yield Refusal(rule=rule.name, studies=studies, reason=reason, remedy=remedy)
+        reason, remedy = WORDS[rule](pool, culprits)
+        studies = tuple(dict.fromkeys(culprit.name for culprit in culprits))
+        refusals.append(Refusal(rule=rule, studies=studies, reason=reason, remedy=remedy))
+    return refusals

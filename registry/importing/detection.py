@@ -1,26 +1,31 @@
-"""Look for participants whom new data share with other studies, and keep the links true."""
+"""Look for participants whom studies share, and keep the detected links true.
+
+People outlast records, so the search covers the last content of everything, retracted or not.
+"""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from fractions import Fraction
+from itertools import starmap
 from shlex import quote
+from typing import NamedTuple
 
 import numpy as np
 
 from registry.domain.catalogue import Catalogue
+from registry.domain.metrics import Metric
 from registry.domain.record import Record
-from registry.domain.records import Link, Model, PredictionSet
-from registry.domain.units import MASS, MOLAR
-from registry.gate.lineage import Dependence
+from registry.domain.records import Estimate, Link, Model, PredictionSet
+from registry.domain.units import MASS, MOLAR, Unit
+from registry.gate.lineage import IDENTICAL_FIGURES, Dependence
+from registry.importing import marks
+from registry.importing.twins import Pair, twins
 from registry.overlap import Cohort, pack, shared_participants
-from registry.store import records, samples, series
+from registry.store import people, records, samples
 from registry.store.audit import Change
 from registry.store.database import Connection
 from registry.store.records import Addition
 from registry.store.samples import Columns
-
-Counts = dict[tuple[str, str], int]
 
 
 @dataclass(frozen=True)
@@ -32,121 +37,162 @@ class Detection:
     @property
     def warnings(self) -> list[str]:
         found = [
-            f"{Dependence(link.study, link.other, (link,))}, so they count as dependent. If they "
+            f"{Dependence(link.study, link.other, link)}, so they count as dependent. If they "
             f"are not, say why: `pkreg add link {quote(link.study)} {quote(link.other)} "
-            "--kind independent --reason TEXT`."
+            "--kind independent --supersede --reason TEXT`."
             for link in self.added + self.recounted
         ]
         return found + [
-            f"The corrected data of {link.study} and {link.other} no longer show shared "
-            "participants, so the detected link is retracted."
+            f"The data of {link.study} and {link.other} no longer show shared participants, so "
+            "the detected link is retracted."
             for link in self.retracted
         ]
 
 
-@dataclass(frozen=True, order=True)
-class _Observations:
+class _Observations(NamedTuple):
     """What any number of a study's sets can have in common. Only one `substance` is compared."""
 
     study: str
     sha256: str
     substance: tuple[str, str]
     scale: float
-    is_molar: bool
 
 
-def packed(columns: Columns) -> bytes:
-    participant, occasion = (samples.coded_texts(columns[name])[0] for name in samples.TEXTS)
-    quantified = np.where(columns["blq"], np.nan, columns["observed"])
-    return pack(participant, occasion, columns["time"], quantified)
+def packed(rows: Columns) -> bytes:
+    participant, occasion = (samples.coded_texts(rows[n])[0] for n in ("participant", "occasion"))
+    return pack(
+        participant, occasion, rows["time"], np.where(rows["blq"], np.nan, rows["observed"])
+    )
 
 
 def reindex(connection: Connection) -> None:
-    """Index every stored set that has its samples, as after a restore. Stores no links."""
-    for set_id, study in series.unindexed(connection).items():
-        series.append(connection, [(set_id, study, packed(samples.load(connection, set_id)))])
+    """Pack the observations of every set that has its rows, as after a restore."""
+    for set_id, study in people.unindexed(connection).items():
+        people.append(connection, [(set_id, study, packed(samples.load(connection, set_id)))])
 
 
-def detect(change: Change, appended: Sequence[Record], catalogue: Catalogue) -> Detection:
-    """Bring the detected links up to date with the records that this change has appended."""
-    connection = change.connection
-    before, now = _observations(change, appended, catalogue)
-    changed = {each.study for each in before ^ now}
-    # A molar mass can make comparable what was not.
-    weighed = {each.analyte for each in appended if isinstance(each, Model) and each.molar_mass}
-    changed |= {each.study for each in now if each.substance[0] in weighed and each.is_molar}
-    if not changed:
+def detect(change: Change, new: Sequence[Record], replaced: Sequence[Record]) -> Detection:
+    """Bring the detected links up to date with records that were just added or corrected."""
+    connection, changed = change.connection, [*new, *replaced]
+    if not any(isinstance(r, PredictionSet | Estimate | Model | Unit | Link) for r in changed):
         return Detection()
-    counts = _shared(connection, now, changed)
-    linked = {(e.study, e.other): e for e in catalogue.links if e.kind == "detected"}
-    # Only a correction ends a link: rows that were purged or retracted earlier are in neither.
-    corrected = {each.study for each in before - now}
-    doubted = [pair for pair in linked if corrected & set(pair) and pair not in counts]
-    suspects = {study for pair in doubted for study in pair}
-    earlier = _shared(connection, {each for each in before if each.study in suspects}, corrected)
-    detection = Detection(retracted=[linked[pair] for pair in doubted if pair in earlier])
+    kinds = Model.KIND, Unit.KIND, Metric.KIND, PredictionSet.KIND
+    known = Catalogue(record for kind in kinds for record in records.last_known(connection, kind))
+    observations = _observations(connection, known)
 
+    figures = [record for record in changed if isinstance(record, Estimate)]
+    if any(isinstance(record, Unit) for record in replaced):
+        figures = records.last_known(connection, Estimate.KIND)
+    searched = set(_studies_to_search(new, replaced, known, observations))
+    touched = searched | {r.study for r in (*changed, *figures) if hasattr(r, "study")}
+
+    links = {link.key: link for link in records.current(connection, Link.KIND)}
+    linked = {
+        (link.study, link.other): link
+        for link in links.values()
+        if link.kind == "detected" and touched & {link.study, link.other}
+    }
+    counts = defaultdict[Pair, int](int)
+    by_series = _series_matches(connection, set(observations.values()), searched)
+    matches = [*by_series, *marks.matches(connection, known, touched)]
+    for match in sorted(matches, key=lambda match: not match.is_exact):
+        if match.is_exact or not counts[match.pair]:
+            counts[match.pair] = max(match.participants, counts[match.pair])
+    # What purged rows showed cannot be seen again, and what was not searched has not changed.
+    purged = {paired.study for paired in known.sets if paired.key not in observations}
+    for pair, link in linked.items():
+        if purged & set(pair) or not searched & set(pair):
+            counts[pair] = max(link.shared or 0, counts[pair])
+
+    sizes = defaultdict[str, int](int)
+    for paired in known.sets:
+        sizes[paired.study] = max(paired.participants, sizes[paired.study])
+    found = {pair: _link(pair, count, sizes) for pair, count in counts.items() if count}
+    for pair in twins(connection, known, figures, linked) - found.keys():
+        study, other = pair
+        found[pair] = Link(
+            study=study, other=other, kind="detected", reason=IDENTICAL_FIGURES, contained=pair
+        )
+    return _store(change, found, linked, links)
+
+
+def _observations(connection: Connection, known: Catalogue) -> dict[str, _Observations]:
+    """By key, of each set that has its rows."""
+    hashes, found = people.hashes(connection), {}
+    by_name = sorted(known.models, key=lambda model: model.name)
+    masses = {model.analyte: model.molar_mass for model in by_name if model.molar_mass}
+    for paired in (paired for paired in known.sets if paired.id in hashes):
+        model, unit = known.models[paired.model], known.units[paired.unit]
+        dimension, scale = unit.dimension, float(unit.size)
+        if dimension == MOLAR and model.analyte in masses:
+            dimension, scale = MASS, scale * (model.molar_mass or masses[model.analyte])
+        substance = model.analyte, dimension
+        found[paired.key] = _Observations(paired.study, hashes[paired.id], substance, scale)
+    return found
+
+
+def _studies_to_search(
+    new: Sequence[Record],
+    replaced: Sequence[Record],
+    known: Catalogue,
+    observations: dict[str, _Observations],
+) -> Iterator[str]:
+    """Those whose observations, or whose way to the common unit, can have changed."""
+    added = {record.key for record in new if isinstance(record, PredictionSet)}
+    had = {found for key, found in observations.items() if key not in added}
+    yield from (found.study for found in observations.values() if found not in had)
+    for record in replaced:
+        if isinstance(record, PredictionSet | Estimate | Link):
+            yield record.study
+    units = {record.name for record in replaced if isinstance(record, Unit)}
+    weighed = {record.analyte for record in new if isinstance(record, Model) and record.molar_mass}
+    weighed |= {record.analyte for record in replaced if isinstance(record, Model)}
+    for paired in known.sets:
+        is_molar = known.units[paired.unit].dimension == MOLAR
+        if paired.unit in units or (is_molar and known.models[paired.model].analyte in weighed):
+            yield paired.study
+
+
+def _series_matches(
+    connection: Connection, observations: Collection[_Observations], studies: Collection[str]
+) -> Iterator[marks.Match]:
+    """Pairs with one of these studies whose participants' series agree, and how many do."""
+    for substance in {found.substance for found in observations if found.study in studies}:
+        comparable = sorted(found for found in observations if found.substance == substance)
+        contents = people.contents(connection, [(c.study, c.sha256) for c in comparable])
+        cohorts = [
+            Cohort(found.study, contents[found.sha256], found.scale, is_new=found.study in studies)
+            for found in comparable
+            if contents[found.sha256]
+        ]
+        yield from starmap(marks.Match, shared_participants(cohorts).items())
+
+
+def _link(pair: Pair, count: int, sizes: dict[str, int]) -> Link:
+    contained = tuple(study for study in pair if sizes[study] <= count)
+    return Link(
+        study=pair[0], other=pair[1], kind="detected", shared=count, contained=contained or None
+    )
+
+
+def _store(
+    change: Change, found: dict[Pair, Link], linked: dict[Pair, Link], links: dict[str, Link]
+) -> Detection:
+    """Append the difference between the links that were found and those that stand."""
+    connection = change.connection
+    detection = Detection(retracted=[link for pair, link in linked.items() if pair not in found])
     versions = records.last_versions(connection, Link.KIND)
-    dismissals = series.links_retracted_by_users(connection)
-    for (study, other), count in sorted(counts.items()):
-        link = Link(study=study, other=other, kind="detected", shared=count)
-        last = versions.get(link.key)
-        if last and last.sha256:
-            detection.recounted.extend([link] * (last.sha256 != link.content_hash))
-        elif not (last and last.id in dismissals) or count > _last_count(connection, link):
+    by_users = records.retracted_by_users(connection, Link.KIND)
+    keys = [key for key, version in versions.items() if version.id in by_users]
+    dismissed = {link.key: link for link in records.last_known(connection, Link.KIND, key=keys)}
+    for pair, link in sorted(found.items()):
+        if last := linked.get(pair):
+            review = links.get(link.key.removesuffix("|detected"))
+            is_cleared = review and review.kind == "independent" and review.id > last.id
+            if link.shared != last.shared or (link != last and not is_cleared):
+                detection.recounted.append(link)
+        elif link.key not in dismissed or (link.shared or 0) > (dismissed[link.key].shared or 0):
             detection.added.append(link)
     records.retract(change, detection.retracted)
-    records.append(
-        change,
-        (
-            Addition(link, versions[link.key].number + 1 if link.key in versions else 1)
-            for link in detection.added + detection.recounted
-        ),
-    )
+    records.append(change, map(Addition, detection.added + detection.recounted))
     return detection
-
-
-def _observations(
-    change: Change, appended: Sequence[Record], catalogue: Catalogue
-) -> tuple[set[_Observations], set[_Observations]]:
-    """Those in force before the change and after it, of every analyte that it bears on."""
-    studies = {each.study for each in appended if isinstance(each, PredictionSet)}
-    names = series.models_of(change.connection, studies)
-    names |= {each.name for each in appended if isinstance(each, Model) and each.molar_mass}
-    analytes = {model.analyte for model in catalogue.models if model.name in names}
-    models = {model.name: model for model in catalogue.models if model.analyte in analytes}
-    masses = {m.analyte: m.molar_mass for _, m in sorted(models.items()) if m.molar_mass}
-    before, now = set(), set()
-    for each in series.indexed(change.connection, models, change.entry_id):
-        model, unit = models[each.model], catalogue.units[each.unit]
-        dimension, scale = unit.dimension, float(Fraction(unit.factor))
-        if is_molar := dimension == MOLAR and model.analyte in masses:
-            dimension, scale = MASS, scale * (model.molar_mass or masses[model.analyte])
-        found = _Observations(each.study, each.sha256, (model.analyte, dimension), scale, is_molar)
-        if each.since < change.entry_id:
-            before.add(found)
-        if each.until is None:
-            now.add(found)
-    return before, now
-
-
-def _shared(
-    connection: Connection, observations: Collection[_Observations], changed: Collection[str]
-) -> Counts:
-    """For each pair with a changed study, the most that any two of their sets share."""
-    contents = series.contents(connection, [(each.study, each.sha256) for each in observations])
-    cohorts = defaultdict(list)
-    for each in sorted(observations):
-        if content := contents[each.sha256]:
-            cohort = Cohort(each.study, content, each.scale, is_new=each.study in changed)
-            cohorts[each.substance].append(cohort)
-    counts: Counts = {}
-    for comparable in cohorts.values():
-        for pair, count in shared_participants(comparable).items():
-            counts[pair] = max(count, counts.get(pair, 0))
-    return counts
-
-
-def _last_count(connection: Connection, link: Link) -> int:
-    shared: int = records.last_contents(connection, [link])[link.KIND, link.key].content()["shared"]
-    return shared

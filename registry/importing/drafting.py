@@ -1,8 +1,9 @@
 """From sheets to records whose every name is a registered one."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from shlex import quote
 from typing import Any
 
 from registry.analyses.requests import checked_options
@@ -14,30 +15,44 @@ from registry.domain.record import Record
 from registry.domain.records import Estimate, Link, Model, Plan, Study
 from registry.domain.tables import MODELS, PLANS, PREDICTIONS, STUDIES, TABLES, Table
 from registry.domain.units import Unit, Units
-from registry.importing import estimates, models
+from registry.domain.words import listed
+from registry.importing import estimates, models, sites
 from registry.importing.drafts import Draft, resolve
 from registry.importing.predictions import prediction_sets
+from registry.importing.sites import Site
 from registry.readers import Sheet
 from registry.store.records import Source
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a registry holds before an import."""
+
+    catalogue: Catalogue = field(default_factory=lambda: Catalogue(()))
+    spellings: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """Of every name that was ever registered, by kind and key."""
+    models: Sequence[Model] = ()
+    """The last content of each, even if it is retracted."""
 
 
 class Drafting:
     """The drafts of an import, its problems, and the catalogue as it would be afterwards."""
 
     def __init__(
-        self, sheets: Sequence[Sheet], before: Catalogue, names: Mapping[tuple[str, str], str]
+        self, sheets: Sequence[Sheet], known: Known, from_sites: Sequence[Site] = ()
     ) -> None:
-        """`names` holds the spelling of every name ever registered, by kind and key."""
         self.problems = [problem for sheet in sheets for problem in sheet.problems]
         self.notes: list[str] = []
         self.drafts: list[Draft[Any]] = []
-        self._before, self._names = before, dict(names)
-        self._known = {(record.KIND, record.key): record for record in before.records}
+        self._before, self._names = known.catalogue, dict(known.spellings)
+        self._earlier_models, self._sites = Catalogue(known.models), from_sites
+        self._known = {(record.KIND, record.key): record for record in known.catalogue.records}
         self._expect(sheets)
         for table in TABLES.values():
             if own := [sheet for sheet in sheets if sheet.table is table]:
                 self._add(self._drafts_of(table, own))
-        self.problems += (each for sheet in sheets for each in sheet.clashes(self.catalogue.units))
+        for sheet in sheets:
+            self.problems += sheet.clashes(self.catalogue.units)
 
     def _expect(self, sheets: Sequence[Sheet]) -> None:
         """Know the new names at once: a row may refer to a later one, or to one with a fault."""
@@ -55,7 +70,28 @@ class Drafting:
     def _drafts_of(self, table: Table, sheets: Sequence[Sheet]) -> list[Draft[Any]]:
         if table is PREDICTIONS:
             return list(prediction_sets(sheets, self.catalogue, self.problems, self.notes))
-        return [draft for sheet in sheets for draft in self._rows(table, sheet)]
+        drafts = [draft for sheet in sheets for draft in self._rows(table, sheet)]
+        if table is not MODELS:
+            return drafts
+        after = Catalogue([*self._known.values(), *(draft.record for draft in drafts)])
+        return [self._with_earlier_cohorts(draft, after) for draft in drafts]
+
+    def _with_earlier_cohorts(self, draft: Draft[Model], after: Catalogue) -> Draft[Model]:
+        stated = draft.record
+        for name in stated.not_developed_on:
+            if (Study.KIND, fold(name)) not in self._names:
+                advice = "Name one that `pkreg list models` shows under developed_on."
+                self.problems.append(
+                    draft.problem(f"There is no study '{name}'. {advice}", "not_developed_on")
+                )
+        model = models.with_earlier_cohorts(stated, self._earlier_models, after)
+        if kept := [cohort for cohort in model.developed_on if cohort not in stated.developed_on]:
+            self.notes.append(
+                f"The model {model.name} keeps {listed(kept)} as development data. If that is "
+                f"wrong: `pkreg add model {quote(model.name)} --not-developed-on {quote(kept[0])} "
+                "--supersede --reason TEXT`."
+            )
+        return replace(draft, record=model)
 
     def _add(self, drafts: list[Draft[Any]]) -> None:
         self.drafts += drafts
@@ -70,17 +106,19 @@ class Drafting:
         required = {column.name for column in table.columns if column.required}
         source = Source(sheet.name, sheet.sha256)
         folder = sheet.path.parent if sheet.path else Path()
+        site = sites.site_of(sheet, self._sites)
         for row, values in sheet.records():
             faults = list(self._resolve(table, values))
             if not faults and row not in faulty and required <= values.keys():
                 try:
                     values |= self._unstated(table, values, sheet.account.columns)
                     record, files = self._record(table, values, folder)
+                    record = sites.reconciled(record, site, self._before) if site else record
                     faults = list(record.faults())
                 except InvalidValue as fault:
                     faults = [fault]
                 if not faults:
-                    yield Draft(record, {source: (row, row)}, files)
+                    yield Draft(record, {source: (row, row)}, files, is_from_site=bool(site))
             self.problems += (Problem(str(each), sheet.name, row, each.column) for each in faults)
 
     def _resolve(self, table: Table, values: dict[str, Any]) -> Iterator[InvalidValue]:
@@ -112,7 +150,9 @@ class Drafting:
             others = {name: v for name, v in current.attributes.items() if name not in stated}
             kept["attributes"] = others | values.get("attributes", {})
         # Content stays locked by its hash, and the default interval follows the method.
-        derived = ["file", "specification"] + ["ci"] * getattr(current, "has_default_ci", False)
+        derived = ["file", "specification"]
+        if isinstance(current, Plan) and current.has_default_ci:
+            derived.append("ci")
         return {name: value for name, value in kept.items() if name not in derived}
 
     def _record(

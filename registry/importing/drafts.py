@@ -11,6 +11,7 @@ from registry.domain.record import Record
 from registry.domain.records import prediction_type
 from registry.domain.tables import MODELS, PREDICTIONS, Table
 from registry.domain.units import TIME
+from registry.store.people import Mark
 from registry.store.records import Source
 from registry.store.samples import Columns
 
@@ -25,6 +26,8 @@ class Draft(Generic[R]):
     files: Sequence[tuple[str, bytes]] = ()
     samples: Columns | None = None
     """Their `source_id` counts along `rows`."""
+    marks: frozenset[Mark] = frozenset()
+    is_from_site: bool = False
 
     def problem(self, message: str, column: str | None = None) -> Problem:
         for source, (row, _) in self.rows.items():
@@ -76,6 +79,7 @@ _RESOLVERS: dict[str, Callable[[Catalogue, str], str]] = {
     **dict.fromkeys(("endpoint", "analyte", "dimension"), lambda _, text: fold(text)),
     "metric": lambda known, name: known.metrics[name].name,
     "unit": lambda known, text: known.units[text].name,
+    "data_unit": lambda known, text: known.units[text].name,
     "time_unit": _time_unit,
     "prediction": lambda _, text: prediction_type(text),
 }

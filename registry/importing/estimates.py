@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from decimal import Decimal
 from math import inf, isclose, sqrt
 
 from registry.domain.catalogue import Catalogue
@@ -131,6 +132,13 @@ def _edits(figure: Estimate, metric: Metric, to_percent: float) -> Iterator[Inva
 
 
 def _disagreements(figure: Estimate, metric: Metric, to_percent: float) -> Iterator[InvalidValue]:
+    if figure.se and figure.variance and not _could_round_alike(figure.se, figure.variance):
+        yield InvalidValue(
+            f"The se and the variance disagree: {figure.se:g} squared is not {figure.variance:g}. "
+            "Keep the one that was reported.",
+            "se",
+        )
+        return
     stated = [each for each in _variance_sources(figure, metric) if each not in ("binomial", "sd")]
     if len(stated) < 2:
         return
@@ -144,3 +152,15 @@ def _disagreements(figure: Estimate, metric: Metric, to_percent: float) -> Itera
             "the errors goes under sd.",
             stated[0],
         )
+
+
+def _could_round_alike(se: float, variance: float) -> bool:
+    """Whether one value gives both, each to the digits with which it is written."""
+
+    def span(value: float) -> tuple[float, float]:
+        last_digit = 10.0 ** min(0, int(Decimal(repr(value)).normalize().as_tuple().exponent))
+        half = max(last_digit / 2, value * 1e-6)
+        return value - half, value + half
+
+    (least_se, most_se), (least, most) = span(se), span(variance)
+    return least_se**2 <= most and least <= most_se**2

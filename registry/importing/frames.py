@@ -2,23 +2,26 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 import pandas as pd
 
 from registry.analyses import requests
 from registry.analyses.scope import Scope
-from registry.analyses.synthesis import Intake, pool_of, ruling
+from registry.analyses.synthesis.candidates import Intake, pool_of
+from registry.analyses.synthesis.pools import ruling
+from registry.analyses.synthesis.selection import Selection
 from registry.bundled import BUILT_IN
 from registry.domain.analysis import Analysis
 from registry.domain.catalogue import Catalogue
 from registry.domain.errors import InvalidInput, InvalidValue
+from registry.domain.keywords import SynthesisKeywords
 from registry.domain.names import fold
 from registry.domain.records import POPULATION, Estimate, Model, Study
 from registry.domain.results import Ruling
 from registry.domain.words import listed
 from registry.gate.pool import Pool
-from registry.importing.drafting import Drafting
+from registry.importing.drafting import Drafting, Known
 from registry.importing.drafts import distinct
 from registry.readers import Sheet, read, read_frame
 
@@ -30,7 +33,7 @@ def check(
     studies: pd.DataFrame | None = None,
     models: pd.DataFrame | None = None,
     metric: str | None = None,
-    **options: Any,
+    **options: Unpack[SynthesisKeywords],
 ) -> Ruling:
     """May these rows be pooled together? The frames have the columns of the tables.
 
@@ -40,7 +43,7 @@ def check(
     """
     sheets = _sheets(estimates, links, studies, models)
     implied = _named_in(sheets, with_models=models is None, with_studies=studies is None)
-    drafting = Drafting([*read([BUILT_IN]), *sheets], implied, {})
+    drafting = Drafting([*read([BUILT_IN]), *sheets], Known(implied))
     # A study's second figure is for the gate to refuse.
     distinct([d for d in drafting.drafts if not isinstance(d.record, Estimate)], drafting.problems)
     if drafting.problems:
@@ -53,10 +56,8 @@ def check(
     def commonest(field: str) -> str:
         return str(Counter(getattr(each, field) for each in figures).most_common(1)[0][0])
 
-    subject = [commonest("model")], metric or commonest("metric")
-    asked = requests.of_pool(
-        catalogue, *subject, commonest("prediction"), commonest("endpoint"), options
-    )
+    subject = metric or commonest("metric"), commonest("prediction"), commonest("endpoint")
+    asked = requests.registered(requests.pool([commonest("model")], *subject, options), catalogue)
     return ruling(_with_every_row(asked, catalogue, figures, strict=metric is None))
 
 
@@ -93,7 +94,7 @@ def _with_every_row(
     analysis: Analysis, catalogue: Catalogue, figures: list[Estimate], strict: bool
 ) -> Pool:
     """A registry picks the matching rows itself; here each row is put forward as it is."""
-    pool = pool_of(Scope(catalogue, lambda _: {}).selection(analysis), {})
+    pool = pool_of(Selection(analysis, Scope(catalogue)), {})
     passed_over = {each.study for each in pool.left_out}
     intake, alike, others = Intake(pool, catalogue), [], {}
     for figure in (each for each in figures if each.study not in passed_over):
@@ -106,5 +107,5 @@ def _with_every_row(
     candidates = [*alike, *(e for e in others.values() if strict or e.name not in offering)]
     candidates += (each for each in pool.candidates if each.name not in with_rows)
     outside = sorted({name for e in catalogue.links for name in (e.study, e.other)} - with_rows)
-    notes = [f"Linked, but with no estimate here: {listed(outside)}."] * bool(outside)
-    return replace(pool, candidates=tuple(candidates), notes=tuple(notes))
+    notes = (f"Linked, but with no estimate here: {listed(outside)}.",) if outside else ()
+    return replace(pool, candidates=tuple(candidates), notes=notes)

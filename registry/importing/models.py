@@ -7,6 +7,7 @@ from pathlib import Path
 from registry.domain.catalogue import Catalogue
 from registry.domain.errors import InvalidValue
 from registry.domain.hashing import sha256
+from registry.domain.names import fold
 from registry.domain.records import Model
 
 LARGEST_FILE_MB = 100
@@ -37,6 +38,27 @@ def locked(model: Model, files: list[tuple[str, bytes]], current: Model | None) 
     hashes = sorted({sha256(content) for content in contents})
     whole = hashes[0] if len(hashes) == 1 else sha256("\n".join(hashes).encode())
     return replace(model, file=tuple(name for name, _ in files), sha256=whole)
+
+
+def with_earlier_cohorts(model: Model, before: Catalogue, after: Catalogue) -> Model:
+    """The model with all the development data that it ever had, but those it is told to drop.
+
+    `before` holds retracted models too, since one can come back, even under another name.
+    """
+    twins = (old for old in reversed(list(before.models)) if old.sha256 == model.sha256)
+    earlier = before.models.get(model.name) or next(twins, None)
+    cohorts = set(model.developed_on)
+    if earlier:
+        cohorts |= set(earlier.developed_on)
+        cohorts |= _inherited(earlier, before) - _inherited(model, after)
+    dropped = set(map(fold, model.not_developed_on))
+    kept = tuple(sorted(cohort for cohort in cohorts if fold(cohort) not in dropped))
+    return replace(model, developed_on=kept, not_developed_on=())
+
+
+def _inherited(model: Model, catalogue: Catalogue) -> set[str]:
+    ancestors = catalogue.ancestry(model.parent) if model.parent else []
+    return {cohort for ancestor in ancestors for cohort in ancestor.developed_on}
 
 
 def faults(model: Model, catalogue: Catalogue) -> Iterator[InvalidValue]:

@@ -29,7 +29,7 @@ def warnings(drafts: Sequence[Draft[Any]], catalogue: Catalogue) -> Iterator[str
             kind = catalogue.metrics[each.metric].family if isinstance(each, Estimate) else None
             alike[kind].append(each)
         for peers in alike.values():
-            for record, column, message in (*_unit_apart(peers, catalogue), *_twins(peers, new)):
+            for record, column, message in _unit_apart(peers, catalogue):
                 if id(record) in new:
                     yield str(new[id(record)].problem(message, column))
     for draft in drafts:
@@ -107,20 +107,6 @@ def _likelier_unit(evidence: Evidence, ratio: float, catalogue: Catalogue) -> st
     return (
         f"Is the unit {' or '.join(best)}, not {evidence.unit}?" if best else "Is the unit right?"
     )
-
-
-def _twins(peers: list[Evidence], new: dict[int, Any]) -> Iterator[tuple[Evidence, str, str]]:
-    first: dict[tuple[Any, ...], Evidence] = {}
-    for each in sorted(peers, key=lambda each: id(each) in new):
-        if isinstance(each, Estimate) and each.variance_from:
-            figures = each.estimate, each.unit, standard_error(each), each.ci_lower, each.ci_upper
-            if (twin := first.setdefault(figures, each)).study != each.study:
-                yield (
-                    each,
-                    "estimate",
-                    f"{each.study} and {twin.study} report the very same figures. If they are one "
-                    "cohort, link them with `pkreg add link`.",
-                )
 
 
 def _within(draft: Draft[Any], catalogue: Catalogue) -> Iterator[str]:

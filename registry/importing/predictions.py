@@ -1,7 +1,7 @@
 """Gather the rows of prediction tables into sets: one per model, study, type and endpoint."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,12 +14,14 @@ from registry.domain.errors import InvalidValue, Problem
 from registry.domain.records import PredictionSet
 from registry.domain.tables import PREDICTIONS
 from registry.domain.units import Units
+from registry.importing import marks
 from registry.importing.drafts import Draft, resolve
 from registry.readers import Sheet
+from registry.store.people import Mark
 from registry.store.records import Source
-from registry.store.samples import TEXTS, VALUES, Columns, concatenate, content_hash
+from registry.store.samples import VALUES, Columns, concatenate, content_hash
 
-_ONE_PER_SET = ("unit", "time_unit", "interval_level")
+ONE_PER_SET = ("unit", "time_unit", "interval_level")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,7 @@ class _Part:
 
     source: Source
     columns: Columns
+    marks: set[Mark]
 
     @cached_property
     def sha256(self) -> str:
@@ -36,7 +39,7 @@ class _Part:
     @cached_property
     def stated(self) -> dict[str, list[Any]]:
         """The values, in order of appearance, of each column that should have only one."""
-        found = {name: dict.fromkeys(self.columns[name].tolist()) for name in _ONE_PER_SET}
+        found = {name: dict.fromkeys(self.columns[name].tolist()) for name in ONE_PER_SET}
         return {name: list(filter(None, values)) for name, values in found.items()}
 
     def problem(self, message: str, column: str, place: int = 0) -> Problem:
@@ -85,14 +88,15 @@ def _resolved(sheet: Sheet, catalogue: Catalogue) -> tuple[pd.DataFrame, list[Pr
 
 def _split(sheet: Sheet, names: pd.DataFrame) -> Iterator[tuple[Any, _Part]]:
     columns = {"source_row": sheet.frame.index.to_numpy(int)}
-    for name, kind in (VALUES | dict.fromkeys(_ONE_PER_SET, object)).items():
+    for name, kind in (VALUES | dict.fromkeys(ONE_PER_SET, object)).items():
         values = (names if name in names else sheet.frame)[name]
         columns[name] = values.to_numpy(kind)
         if kind is object:
             columns[name] = np.where(values.notna(), columns[name], np.array(None))
-    source = Source(sheet.name, sheet.sha256)
+    source, sites = Source(sheet.name, sheet.sha256), sheet.sites.to_numpy()
     for key, rows in names.groupby(list(PredictionSet.IDENTITY), observed=True).indices.items():
-        yield key, _Part(source, {name: values[rows] for name, values in columns.items()})
+        own = {name: values[rows] for name, values in columns.items()}
+        yield key, _Part(source, own, marks.of_numbering(sheet, set(sites[rows])))
 
 
 def _stated(parts: Sequence[_Part], column: str) -> Any:
@@ -101,7 +105,7 @@ def _stated(parts: Sequence[_Part], column: str) -> Any:
 
 
 def _mixtures(parts: Sequence[_Part], units: Units) -> Iterator[Problem]:
-    for column in _ONE_PER_SET:
+    for column in ONE_PER_SET:
         stated = [(each, part) for part in parts for each in part.stated[column]]
         for other, part in stated[1:]:
             first, _ = stated[0]
@@ -120,7 +124,13 @@ def _repeats(parts: Sequence[_Part]) -> Iterator[Problem]:
 
     def samples(part: _Part) -> list[tuple[Any, ...]]:
         times = np.nan_to_num(part.columns["time"]).tolist()
-        return list(zip(*(part.columns[name].tolist() for name in TEXTS), times, strict=True))
+        return list(
+            zip(
+                *(part.columns[name].tolist() for name in ("participant", "occasion")),
+                times,
+                strict=True,
+            )
+        )
 
     if len(parts) < 2:
         return
@@ -141,13 +151,19 @@ def _draft(names: dict[str, Any], parts: Sequence[_Part]) -> Draft[PredictionSet
     rows = [part.columns["source_row"] for part in parts]
     samples = concatenate([part.columns for part in parts]) if parts[1:] else dict(parts[0].columns)
     samples["source_id"] = np.repeat(np.arange(len(parts)), [len(each) for each in rows])
-    record = PredictionSet(
-        **names,
-        **{column: _stated(parts, column) for column in _ONE_PER_SET},
+    stated = {column: _stated(parts, column) for column in ONE_PER_SET}
+    sha256 = content_hash(samples) if parts[1:] else parts[0].sha256
+    spans = {p.source: (int(r.min()), int(r.max())) for p, r in zip(parts, rows, strict=True)}
+    numbering = frozenset(mark for part in parts for mark in part.marks)
+    return Draft(with_samples(names | stated, samples, sha256), spans, (), samples, numbering)
+
+
+def with_samples(about: Mapping[str, Any], samples: Columns, sha256: str) -> PredictionSet:
+    """The record of these samples. `about` has its names, its units and its interval's level."""
+    return PredictionSet(
+        **{name: about[name] for name in (*PredictionSet.IDENTITY, *ONE_PER_SET)},
         participants=len(set(samples["participant"].tolist())),
         samples=len(samples["participant"]),
         typical=float(f"{np.median(samples['predicted']):.2g}"),
-        sha256=content_hash(samples) if parts[1:] else parts[0].sha256,
+        sha256=sha256,
     )
-    spans = {p.source: (int(r.min()), int(r.max())) for p, r in zip(parts, rows, strict=True)}
-    return Draft(record, spans, samples=samples)

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from registry.analyses.staleness import mark_stale
 from registry.domain.catalogue import Catalogue
 from registry.domain.errors import InvalidValue
-from registry.domain.kinds import RECORD_LISTS
 from registry.domain.metrics import Metric
 from registry.domain.names import fold, suggestion
 from registry.domain.record import Record
-from registry.domain.records import Estimate, Model, PredictionSet, Study
+from registry.domain.records import Estimate, Link, Model, PredictionSet, Study
 from registry.domain.units import Unit
 from registry.domain.words import listed, plural, tally
 from registry.store import records
 from registry.store.audit import Change
+from registry.store.schema import RECORDS
 
-_KINDS = RECORD_LISTS | {"prediction": PredictionSet.KIND}
+_KINDS = {plural(kind): kind for kind in RECORDS} | {"prediction": PredictionSet.KIND}
 
 
 def retract(change: Change, kind: str, reference: str, reason: str) -> dict[str, int]:
@@ -33,6 +33,10 @@ def retract(change: Change, kind: str, reference: str, reason: str) -> dict[str,
         )
     withdrawn = [target, *_evidence_of(target, catalogue)]
     records.retract(change, withdrawn)
+    if isinstance(target, Link) and target.kind == "independent":
+        from registry.importing.detection import detect  # no other retraction needs its libraries
+
+        detect(change, [], [target])
     mark_stale(change)
     counts = dict(Counter(each.KIND for each in withdrawn))
     change.commit("retract", f"retracted {tally(counts)}: {target.label}", reason)
@@ -58,7 +62,7 @@ def find(catalogue: Catalogue, kind: str, reference: str) -> Record:
 
 
 def _needs(record: Record, target: Record) -> bool:
-    columns = {Unit: ("unit", "time_unit"), Metric: ("metric",), Model: ("parent",)}
+    columns = {Unit: ("unit", "time_unit", "data_unit"), Metric: ("metric",), Model: ("parent",)}
     return any(getattr(record, c, None) == target.label for c in columns.get(type(target), ()))
 
 

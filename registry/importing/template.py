@@ -4,8 +4,7 @@ from os import PathLike
 from pathlib import Path
 
 from registry.bundled import BUILT_IN
-from registry.domain.catalogue import Catalogue
-from registry.importing.drafting import Drafting
+from registry.importing.drafting import Drafting, Known
 from registry.readers import read, write_template
 from registry.store import records
 from registry.store.database import Database
@@ -17,7 +16,7 @@ def write(path: str | PathLike[str], database: Database | None) -> None:
         with database.reading() as connection:
             known = records.catalogue(connection, models=[])
     else:
-        known = Drafting(read([BUILT_IN]), Catalogue([]), {}).catalogue
+        known = Drafting(read([BUILT_IN]), Known()).catalogue
     choices = {
         "model": [model.name for model in known.models],
         "study": [study.name for study in known.studies],

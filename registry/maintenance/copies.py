@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from registry.analyses.staleness import review_standings
+from registry.analyses.staleness import mark_stale
 from registry.domain.cells import FORMULA_STARTS
 from registry.domain.custody import Export, Fault, Restoration
 from registry.domain.errors import RegistryError
@@ -17,6 +17,7 @@ from registry.domain.words import count
 from registry.maintenance.folder import Folder, checksum, manifest
 from registry.store import audit, chain, purges, tables, versions
 from registry.store.database import Connection, Database
+from registry.store.records import RELEASE_ACTIONS
 from registry.store.schema import REVISION
 
 _PARSERS: dict[type, Callable[[str], Any]] = {
@@ -50,38 +51,44 @@ def export(database: Database, path: Path, with_rows: bool) -> Export:
 def restore(database: Database, path: Path) -> Restoration:
     # Imported here, so that an export loads no statistics.
     from registry.importing.detection import reindex
+    from registry.maintenance.upgrade import bring_up_to_date
     from registry.maintenance.verify import verify
 
     about = _checked_manifest(path)
     versions.prepare_file(database)
-    with database.writing() as connection:
+    with database.writing(migrates=True) as connection:
         if versions.revision(connection, database) is not None:
-            _clear_if_unused(connection, database)
+            _require_unused(connection, database)
         versions.migrate(connection)
+        tables.clear(connection)
+        # Migrations only add, so an older copy fills the tables and columns that it has.
         for name in tables.names(about["with_rows"]):
-            tables.write(connection, name, _rows(path / f"{name}.csv", tables.columns(name)))
+            if f"{name}.csv" in about["files"]:
+                rows = _rows(path / f"{name}.csv", tables.columns(name))
+                tables.write(connection, name, next(rows), rows)
         _refuse(path, list(chain.faults(connection)))
         purged = 0 if about["with_rows"] else _mark_purged(connection)
         reindex(connection)
-        verified = verify(connection, about["head"], replay=False)
-        _refuse(path, list(verified.faults))
+        _refuse(path, list(verify(connection, about["head"], replay=False).faults))
+        if about["format"] != REVISION:
+            bring_up_to_date(connection, about["format"])
+        last = audit.head(connection)
+        assert last, "a chain that verifies has an entry"
         connection.commit()
-    return Restoration(
-        database=database.name,
-        head=verified.head or "",
-        entries=verified.entries,
-        purged_sets=purged,
-    )
+    return Restoration(database=database.name, head=last.hash, entries=last.id, purged_sets=purged)
 
 
-def _clear_if_unused(connection: Connection, database: Database) -> None:
-    """A registry that has seen only `init` holds nothing that the copy does not."""
-    if (last := audit.head(connection)) and last.id > 1:
+def is_copy(path: Path) -> bool:
+    return manifest(path).get("kind") == "copy"
+
+
+def _require_unused(connection: Connection, database: Database) -> None:
+    """A registry that has seen only `init` and `upgrade` holds nothing that the copy does not."""
+    if audit.actions(connection) - set(RELEASE_ACTIONS):
         raise RegistryError(
             f"{database.name} is in use, and a restore never replaces a history. "
             "Name a new file, an empty database or an empty registry with --db."
         )
-    tables.clear(connection)
 
 
 def _cell(value: Any) -> Any:
@@ -92,14 +99,17 @@ def _cell(value: Any) -> Any:
     return value.hex() if isinstance(value, bytes) else value
 
 
-def _rows(path: Path, columns: dict[str, type]) -> Iterator[list[Any]]:
-    parsers = [_PARSERS[each] for each in columns.values()]
+def _rows(path: Path, types: dict[str, type]) -> Iterator[list[Any]]:
+    """The file's header, and then its rows as values."""
     csv.field_size_limit(2**31 - 1)
     with path.open(encoding="utf-8", newline="") as file:
         reader = csv.reader(file)
         try:
-            if next(reader, None) != list(columns):
+            header = next(reader, [])
+            if not header or not set(header) <= types.keys():
                 raise ValueError("these are not the table's columns")
+            yield header
+            parsers = [_PARSERS[types[name]] for name in header]
             for row in reader:
                 yield [parse(c) if c else None for parse, c in zip(parsers, row, strict=True)]
         except (ValueError, csv.Error) as error:
@@ -108,14 +118,16 @@ def _rows(path: Path, columns: dict[str, type]) -> Iterator[list[Any]]:
 
 def _checked_manifest(path: Path) -> dict[str, Any]:
     match about := manifest(path):
-        case {"kind": "copy", "format": found} if found != REVISION:
+        case {"kind": "copy", "format": str(found)} if found > REVISION:
             raise RegistryError(
-                f"This copy has the format {found}, and this release {REVISION}. Restore it with "
-                f"pk-registry {about['pk-registry']}, which wrote it, then run `pkreg upgrade`."
+                f"This copy has the format {found}, and this release reads up to {REVISION}. "
+                f"Restore it with pk-registry {about['pk-registry']}, which wrote it."
             )
-        case {"kind": "copy", "head": str(), "with_rows": bool(with_rows), "files": dict(files)}:
-            for file in (path / f"{name}.csv" for name in tables.names(with_rows)):
-                if not file.is_file() or checksum(file) != files.get(file.name):
+        case {"kind": "copy", "format": str(), "head": str(), "with_rows": bool(), "files": dict()}:
+            for file in (path / f"{name}.csv" for name in tables.names(about["with_rows"])):
+                stated = about["files"].get(file.name)
+                is_expected = stated or about["format"] == REVISION
+                if is_expected and (not file.is_file() or checksum(file) != stated):
                     raise RegistryError(
                         f"{file} is missing, or has changed since the export. Nothing was restored."
                     )
@@ -128,7 +140,7 @@ def _checked_manifest(path: Path) -> dict[str, Any]:
 def _mark_purged(connection: Connection) -> int:
     if sets := purges.sets_with_rows(connection):
         purges.remove(change := audit.Change(connection), [each.id for each in sets])
-        review_standings(change, None)
+        mark_stale(change)
         summary = f"marked {count(len(sets), 'prediction set')} as purged"
         change.seal("restore", summary, "The copy was exported without participant rows.")
     return len(sets)

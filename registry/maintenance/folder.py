@@ -50,13 +50,21 @@ class Folder:
             os.fsync(file.fileno())
         self._checksums[name] = checksum(path)
 
-    def finish(self, connection: Connection, kind: ExportKind, notes: list[str]) -> Export:
+    def finish(
+        self,
+        connection: Connection,
+        kind: ExportKind,
+        notes: list[str],
+        more: dict[str, Any] | None = None,
+    ) -> Export:
         last = audit.head(connection)
         head, files = last.hash if last else "", dict(self._checksums)
         about = {"kind": kind, "format": REVISION, "head": head, "with_rows": self._with_rows}
         with self.file(MANIFEST) as file:
             print(
-                json.dumps({"pk-registry": __version__, **about, "files": files}, indent=2),
+                json.dumps(
+                    {"pk-registry": __version__, **about, "files": files, **(more or {})}, indent=2
+                ),
                 file=file,
             )
         self._draft.rename(self._path)

@@ -1,17 +1,19 @@
 """Remove a study's participant rows for good. What was computed from them stays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from registry.analyses.catch_up import usual_analyses, usual_pool
-from registry.analyses.requests import of_plan
-from registry.analyses.runner import Refresh
-from registry.analyses.staleness import review_standings
+from registry.analyses.kinds import KINDS, with_needs
+from registry.analyses.paired import PairedData
+from registry.analyses.runner import Runner
+from registry.analyses.staleness import mark_stale, with_rivals
+from registry.analyses.synthesis import usual_pool
 from registry.domain.analysis import Analysis
 from registry.domain.custody import Purge
 from registry.domain.errors import InvalidValue
 from registry.domain.names import fold, suggestion
 from registry.domain.words import count, listed
-from registry.store import purges
+from registry.store import purges, results
 from registry.store.audit import Change
 from registry.store.database import Database
 from registry.store.scrubbing import scrub
@@ -26,19 +28,15 @@ def purge(database: Database, study: str, reason: str) -> Purge:
             raise InvalidValue(f"There is no study '{study}'.{suggestion(study, names.values())}")
         sets, notes = purges.sets_with_rows(connection, name), list[str]()
         if sets:
-            change, models = Change(connection), {each.model for each in sets}
-            refresh = Refresh(change, models)
-            refresh.update(each for each in _worth_keeping(refresh) if each.study == name)
-            notes += (
-                f"The {a.label} failed, and is lost: {e}" for a, e in refresh.failures.values()
-            )
+            change = Change(connection)
+            notes += _keep_results(change, name, {paired.model for paired in sets})
             if single := purges.results_on_one_participant(connection, name):
                 notes.append(
                     "These stored results have a figure that rests on one unnamed participant: "
                     f"{listed(map(str, single))}."
                 )
             purges.remove(change, [each.id for each in sets])
-            review_standings(change, models)
+            mark_stale(change)
             change.commit("purge", f"purged {count(len(sets), 'prediction set')}: {name}", reason)
     # Also when there was nothing to remove, so that a second purge finishes an interrupted one.
     if remedy := scrub(database):
@@ -50,13 +48,29 @@ def purge(database: Database, study: str, reason: str) -> Purge:
     )
 
 
-def _worth_keeping(refresh: Refresh) -> Iterator[Analysis]:
-    """Every analysis of a study that has been asked for, or that a `sync` would need."""
-    scope, catalogue = refresh.scope, refresh.scope.catalogue
-    asked = [each.analysis for each in refresh.standings.values() if each.result_id]
-    pools = [
-        usual_pool(subject, each) for subject in catalogue.paired for each in catalogue.metrics
-    ]
-    yield from usual_analyses(scope)
-    for each in (*asked, *map(of_plan, catalogue.plans), *pools):
-        yield from [each] if each.study else scope.selection(each).evaluations.values()
+def _keep_results(change: Change, study: str, models: set[str]) -> list[str]:
+    """Store what the rows can still give, also in their own unit. Says what could not be."""
+    runner = Runner(change.connection, with_rivals(change.connection, models))
+    wanted = {a.key: a for a in _worth_keeping(runner) if a.study == study}
+    in_own_unit = {a.key: a for a in _in_own_unit(wanted.values(), runner) if a.key not in wanted}
+    runner.run([*wanted.values(), *in_own_unit.values()])
+    # Nobody asked for those, so they wait outside the lists until a correction needs them.
+    unasked = [move.now for move in runner.store(change) if move.now.analysis.key in in_own_unit]
+    results.set_standings(change, (replace(standing, result_id=None) for standing in unasked))
+    return [f"The {a.label} failed, and is lost: {error}" for a, error in runner.failures.values()]
+
+
+def _worth_keeping(runner: Runner) -> Iterator[Analysis]:
+    """Every analysis that has been asked for or that a `sync` could make, and all they need."""
+    catalogue = runner.scope.catalogue
+    usual = (analysis for kind in KINDS.values() for analysis in kind.usual(runner.context))
+    pools = (usual_pool(subject, m) for subject in catalogue.paired for m in catalogue.metrics)
+    for analyses in with_needs([*usual, *pools, *runner.asked()], runner.scope).values():
+        yield from analyses.values()
+
+
+def _in_own_unit(analyses: Iterable[Analysis], runner: Runner) -> Iterator[Analysis]:
+    for analysis in analyses:
+        data = PairedData.of(analysis, runner.scope)
+        if data.unit != data.sets[0].unit and not (analysis.options or data.is_purged):
+            yield replace(analysis, options={"unit": data.sets[0].unit})

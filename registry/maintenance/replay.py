@@ -1,108 +1,101 @@
 """Compute stored results again, from the records that were in force at the time."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from math import isclose, isfinite
 from typing import Any
 
-from registry.analyses.compute import Outcome, compute_studies, compute_syntheses
-from registry.analyses.scope import Scope
-from registry.analyses.staleness import scope_of
-from registry.domain.analysis import METHOD_VERSION, Analysis
+from registry.analyses.kinds import by_kind, method_version, with_needs
+from registry.analyses.runner import Runner
+from registry.domain.analysis import Computed
 from registry.domain.custody import Fault
-from registry.domain.records import PredictionSet
-from registry.domain.results import Evaluation
-from registry.store import contents, results
-from registry.store.contents import Computed
+from registry.domain.errors import InvalidValue
+from registry.domain.purged import RowsPurged
+from registry.store import audit, results
 from registry.store.database import Connection
 
 _RELATIVE, _ABSOLUTE = 1e-6, 1e-12
-_WORDING = ("notes", "reading", "verdict_reason", "reason", "remedy", "conversion", "formula")
+_WORDING = (
+    *("notes", "reading", "verdict_reason", "reason", "remedy"),
+    *("conversion", "formula", "not_external"),
+)
 """A release may improve these without a new method version. The chain covers them."""
 
 
 class Replay:
-    def __init__(self, connection: Connection, purged: set[int]) -> None:
-        self._connection, self._purged = connection, purged
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._last_upgrade = audit.last_entry_id(connection, "upgrade")
         self.replayed = self.passed_over = 0
 
-    def faults(self, ids: list[int]) -> list[Fault]:
+    def faults(self, ids: Sequence[int]) -> list[Fault]:
         """Of some results of one entry."""
-        stored = contents.computed(self._connection, ids)
-        due = [each for each in stored if each.method_version == METHOD_VERSION]
-        faults: list[Fault] = []
-        if due:
-            models = {model for each in due for model in each.analysis.models}
-            scope = scope_of(self._connection, models, due[0].entry_id)
-            due = [each for each in due if not self._needs_purged_rows(scope, each.analysis)]
-            faults += self._compared(scope, due)
+        stored = results.computed(self._connection, list(ids))
+        models = {model for result in stored for model in result.analysis.models}
+        # A purge stores its results before it takes the rows, and changes no record.
+        entry_id = stored[0].entry_id
+        is_purge = audit.action_of(self._connection, entry_id) == "purge"
+        runner = Runner(
+            self._connection, models, until_entry=entry_id - 1 if is_purge else entry_id
+        )
+        due = [result for result in stored if _has_todays_methods(result, runner)]
+        analyses = [result.analysis for result in due]
+        runner.run(analyses, again={analysis.key for analysis in analyses})
+        purged = {key for key, (_, error) in runner.failures.items() if type(error) is RowsPurged}
+        due = [result for result in due if result.analysis.key not in purged]
+        faults = list(self._compared(runner, due))
         self.replayed += len(due)
         self.passed_over += len(stored) - len(due)
         return faults
 
-    def _needs_purged_rows(self, scope: Scope, analysis: Analysis) -> bool:
-        """A pool rests on stored evaluations, and only its bootstrap goes back to the rows."""
-        if analysis.kind != "synthesis":
-            return any(each.id in self._purged for each in scope.sets(analysis))
-        selection = scope.selection(analysis)
-        sets = (each for each in selection.inputs.records if isinstance(each, PredictionSet))
-        return bool(selection.options.bootstrap) and any(each.id in self._purged for each in sets)
-
-    def _compared(self, scope: Scope, due: Sequence[Computed]) -> Iterator[Fault]:
-        outcomes = self._outcomes(scope, [each.analysis for each in due])
-        stored: dict[int, Any] = {}
-        for kind in {each.analysis.kind for each in due}:
-            ids = [each.id for each in due if each.analysis.kind == kind]
-            stored |= results.load(self._connection, kind, ids)
-        for each in due:
-            analysis, outcome = each.analysis, outcomes[each.analysis.key]
-            if each.id not in stored:
+    def _compared(self, runner: Runner, due: Sequence[Computed]) -> Iterator[Fault]:
+        ids, stored = {result.analysis.key: result.id for result in due}, dict[int, Any]()
+        for kind, analyses in by_kind(result.analysis for result in due).items():
+            stored |= results.load(self._connection, kind, [ids[key] for key in analyses])
+        for result in due:
+            analysis, key = result.analysis, result.analysis.key
+            is_older = result.entry_id < self._last_upgrade
+            if result.id not in stored:
                 problem = "was removed"
-            elif scope.inputs(analysis).fingerprint != each.fingerprint:
+            elif key in runner.failures:
+                problem = f"cannot be computed again: {runner.failures[key][1]}"
+            elif runner.inputs[key].fingerprint != result.fingerprint:
                 problem = "does not rest on the records of its time"
-            elif isinstance(outcome, Exception):
-                problem = f"cannot be computed again: {outcome}"
-            elif difference := next(_differences(stored[each.id], outcome, ""), None):
-                problem = f"does not replay: {difference}"
             else:
-                continue
-            yield Fault(analysis.kind, each.id, f"The {analysis.label} {problem}.")
-
-    def _outcomes(self, scope: Scope, analyses: Sequence[Analysis]) -> dict[str, Outcome]:
-        connection = self._connection
-        outcomes = compute_studies(
-            connection, scope, [a for a in analyses if a.kind != "synthesis"]
-        )
-        if selections := [scope.selection(each) for each in analyses if each.kind == "synthesis"]:
-            needed = {e.key: e for selection in selections for e in selection.evaluations.values()}
-            wanted = {key: scope.inputs(each).fingerprint for key, each in needed.items()}
-            ids = results.by_fingerprint(connection, list(wanted.values()))
-            loaded = results.load(connection, "evaluation", list(ids.values()))
-            lost = LookupError("it is no longer stored")
-            evaluations: dict[str, Evaluation | Exception] = {
-                key: loaded.get(ids.get(fingerprint, 0), lost)
-                for key, fingerprint in wanted.items()
-            }
-            outcomes |= compute_syntheses(connection, selections, evaluations)
-        return outcomes
+                found = _differences(stored[result.id], runner.context.computed[key], "", is_older)
+                if not (difference := next(found, None)):
+                    continue
+                problem = f"does not replay: {difference}"
+            yield Fault(analysis.kind, result.id, f"The {analysis.label} {problem}.")
 
 
-def _differences(stored: Any, again: Any, place: str) -> Iterator[str]:
+def _has_todays_methods(result: Computed, runner: Runner) -> bool:
+    used = [result.analysis.kind]
+    with suppress(InvalidValue):
+        used = [
+            kind for kind, found in with_needs([result.analysis], runner.scope).items() if found
+        ]
+    return result.method_version == method_version(used)
+
+
+def _differences(stored: Any, again: Any, place: str, is_older: bool) -> Iterator[str]:
+    """A result that `is_older` than the format may lack a figure that was added since."""
+    if is_older and stored in (None, ()):
+        return
+    parts: dict[str, tuple[Any, Any]] = {}
     if is_dataclass(again) and type(stored) is type(again):
-        for name in (each.name for each in fields(again) if each.compare):
-            if name not in _WORDING:
-                yield from _differences(
-                    getattr(stored, name), getattr(again, name), f"{place}.{name}"
-                )
+        names = (f.name for f in fields(again) if f.compare and f.name not in _WORDING)
+        parts = {f".{name}": (getattr(stored, name), getattr(again, name)) for name in names}
     elif isinstance(again, tuple) and isinstance(stored, tuple) and len(stored) == len(again):
-        for position, pair in enumerate(zip(stored, again, strict=True)):
-            yield from _differences(*pair, f"{place}[{position}]")
+        parts = {f"[{at}]": pair for at, pair in enumerate(zip(stored, again, strict=True))}
     elif isinstance(again, dict) and isinstance(stored, dict):
         # An option that was added later is absent from the one, and None in the other.
-        for name in sorted(stored.keys() | again.keys()):
-            yield from _differences(stored.get(name), again.get(name), f"{place}.{name}")
+        parts = {f".{name}": (stored.get(name), again.get(name)) for name in stored | again}
     elif not _agree(stored, again):
         yield f"{place[1:]} is stored as {stored!r:.60}, but comes out as {again!r:.60}"
+    for part, (ours, theirs) in parts.items():
+        yield from _differences(ours, theirs, place + part, is_older)
 
 
 def _agree(stored: Any, again: Any) -> bool:

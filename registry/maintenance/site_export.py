@@ -2,124 +2,191 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from registry.analyses.catch_up import usual_pool
-from registry.analyses.runner import Refresh
-from registry.analyses.scope import Scope, Selection
-from registry.domain.catalogue import Catalogue
+from registry.analyses.purged import rescaled
+from registry.analyses.runner import Runner
+from registry.analyses.scope import Scope
+from registry.analyses.synthesis import usual_pool
+from registry.analyses.synthesis.selection import Selection
 from registry.domain.cells import FORMULA_STARTS, write_csv
 from registry.domain.custody import Export
 from registry.domain.errors import InvalidValue
 from registry.domain.hashing import sha256
+from registry.domain.names import fold
 from registry.domain.record import Record
-from registry.domain.records import Estimate, Link, Model, Study
+from registry.domain.records import Estimate, Link, Model, PredictionSet, Study
 from registry.domain.results import Evaluation
-from registry.domain.tables import TABLES, Table
+from registry.domain.tables import ESTIMATES, TABLES, Table
 from registry.domain.words import count, listed
-from registry.gate.lineage import Lineage
 from registry.maintenance.folder import Folder
-from registry.store import contents, records
+from registry.store import audit, contents, people, purges, records, results
 from registry.store.audit import Change
 from registry.store.database import Connection, Database
+
+_DETECTED = "Detected in the data at the site."
 
 
 def export(database: Database, path: Path, models: Sequence[str], studies: Sequence[str]) -> Export:
     with Folder(path) as folder, database.writing() as connection:
-        change = Change(connection)
-        refresh = Refresh(change, records.model_names(connection, models) if models else None)
-        catalogue = refresh.scope.catalogue
-        for name in models:
-            catalogue.models[name]  # refuses one that is not registered
-        figures = list(_figures(refresh, {catalogue.studies[name].name for name in studies}))
-        if not figures:
-            raise InvalidValue("There are no figures to export. See `pkreg list predictions`.")
+        names = records.model_names(connection, models) if models else None
+        runner, ever = Runner(connection, names), purges.study_names(connection)
+        catalogue = runner.scope.catalogue
+        # A name that was retracted can be asked for, so that its retraction is sent.
+        for name in (name for name in models if fold(name) not in map(fold, names or ())):
+            catalogue.models[name]
+        wanted = {ever.get(fold(name)) or catalogue.studies[name].name for name in studies}
+
+        figures = list(_figures(runner, wanted))
+        runner.store(change := Change(connection))
         if not change.is_empty:
             change.seal("export", "evaluated studies for their summaries")
-        defined = _definitions(figures, catalogue)
         built_in = records.built_in_ids(connection)
-        found = [*figures, *(each for each in defined if each.id not in built_in)]
+        sent = [*figures, *(r for r in _definitions(figures, runner.scope) if r.id not in built_in)]
+        retractions = _retractions(connection, runner.scope, sent, names, wanted)
+        if not (figures or retractions[Estimate.KIND]):
+            raise InvalidValue("There are no figures to export. See `pkreg list predictions`.")
         for table in TABLES.values():
-            if own := [each for each in found if isinstance(each, table.row)]:
-                _write(folder, table, [_with_content(each, folder, connection) for each in own])
-        named = {each.study for each in figures}
-        notes = [f"It holds {count(len(figures), 'estimate')}, and no participant's row or ID."]
-        if single := sorted({each.study for each in figures if each.participants == 1}):
-            notes.append(f"A figure of {listed(single)} rests on a single participant.")
-        if any(each.kind == "detected" and each.study in named for each in catalogue.links):
-            notes.append(
-                "Detected links go as overlaps. Those form chains, so the central registry may "
-                "find more studies dependent than this one does."
-            )
-        exported = folder.finish(connection, "summaries", notes)
+            own = [record for record in sent if isinstance(record, table.row)]
+            if own or table is ESTIMATES:
+                _write(folder, table, [_with_content(r, folder, connection) for r in own])
+        about = {"site": audit.first_hash(connection), "retractions": retractions}
+        exported = folder.finish(connection, "summaries", list(_notes(sent, retractions)), about)
         connection.commit()
     return exported
 
 
-def _figures(refresh: Refresh, studies: Collection[str]) -> Iterator[Estimate]:
+def _figures(runner: Runner, studies: Collection[str]) -> Iterator[Estimate]:
     """What would enter the default pool of each metric."""
     offers = [
         (selection, study)
-        for selection in _selections(refresh.scope)
+        for selection in _selections(runner.scope)
         for study in selection.evidence
         if study in studies or not studies
     ]
-    needed = [each.evaluations[study] for each, study in offers if study in each.evaluations]
-    refresh.require(needed)
-    evaluations = refresh.evaluations(needed)
+    needed = [pool.evaluations[study] for pool, study in offers if study in pool.evaluations]
+    runner.require(needed)
+    evaluations, catalogue = runner.context.results(needed), runner.scope.catalogue
+    marks = people.marks(runner.context.connection, [paired.id for paired in catalogue.sets])
     for selection, study in offers:
-        asked = selection.evaluations.get(study)
-        evaluation = asked and evaluations[asked.key]
-        own = isinstance(evaluation, Evaluation) and evaluation.summary(selection.metric.name)
-        reported = [each for each in selection.evidence[study] if isinstance(each, Estimate)]
-        for figure in [own] if own else reported:
-            yield replace(figure, model_sha256=selection.model.sha256)
+        figures = [offer for offer in selection.evidence[study] if isinstance(offer, Estimate)]
+        if asked := selection.evaluations.get(study):
+            paired = catalogue.paired[asked.subject][study]
+            if own := _in_data_unit(evaluations[asked.key], paired, selection):
+                hashes = sorted(m.sha256 for m in marks[paired.id] if m.kind == people.OBSERVATIONS)
+                figures = [replace(own, observations_sha256=tuple(hashes) or None)]
+        yield from (replace(figure, model_sha256=selection.model.sha256) for figure in figures)
+
+
+def _in_data_unit(
+    evaluation: Evaluation, paired: PredictionSet, selection: Selection
+) -> Estimate | None:
+    """The centre converts it, so that no factor of the site's outlives a correction there."""
+    metric, factor = selection.metric, selection.scope.catalogue.factor(paired, evaluation.unit)
+    if not factor or evaluation.unit == paired.unit:
+        return evaluation.summary(metric.name)
+    if metric.dimension == "concentration":
+        rows = (row for row in evaluation.metrics if row.metric == metric.name)
+        own = tuple(rescaled(row, 1 / factor, metric.scale, paired.unit) for row in rows)
+        evaluation = replace(evaluation, metrics=own)
+    figure = evaluation.summary(metric.name)
+    if figure and metric.dimension == "log-concentration":  # it cannot be converted back
+        return replace(figure, data_unit=paired.unit, data_factor=factor)
+    return figure
 
 
 def _selections(scope: Scope) -> Iterator[Selection]:
     """For one member of each family of metrics, since the others convert."""
-    metrics = scope.catalogue.metrics
-    for subject, evidence in sorted(scope.catalogue.evidence.items()):
-        reported = {metrics[each.metric].family for each in evidence if isinstance(each, Estimate)}
-        for metric, *_ in scope.catalogue.families.values():
-            if scope.catalogue.paired[subject] or metric.family in reported:
-                yield scope.selection(usual_pool(subject, metric))
+    catalogue = scope.catalogue
+    for subject, evidence in sorted(catalogue.evidence.items()):
+        reported = {catalogue.metrics[e.metric].family for e in evidence if isinstance(e, Estimate)}
+        for metric, *_ in catalogue.families.values():
+            if subject in catalogue.paired or metric.family in reported:
+                yield Selection.of(usual_pool(subject, metric), scope)
 
 
-def _definitions(figures: Sequence[Estimate], catalogue: Catalogue) -> list[Record]:
+def _definitions(figures: Sequence[Estimate], scope: Scope) -> list[Record]:
     """All that the figures refer to, and all that the gate needs to judge them."""
-    names = sorted({each.model for each in figures})
-    models = list({m.name: m for name in names for m in catalogue.ancestry(name)[::-1]}.values())
-    studies = {each.study for each in figures} | {s for m in models for s in m.developed_on}
-    links: list[Link] = []
-    while (near := [e for e in catalogue.links if studies & {e.study, e.other}]) != links:
-        links = near
-        studies |= {study for each in links for study in (each.study, each.other)}
-    units = {each.unit for each in figures} | {each.unit for each in models}
+    catalogue, reporting = scope.catalogue, {figure.study for figure in figures}
+    fitted = scope.fitted(sorted({figure.model for figure in figures}))
+    models = list({model.name: model for model in reversed(fitted)}.values())
+    studies = scope.lineage.connected([*reporting, *(s for m in models for s in m.developed_on)])
+    units = {unit for figure in figures for unit in figure.units} | {m.unit for m in models}
     return [
         *models,
-        # A retracted study can still be a model's development data, or a step in a chain.
-        *(catalogue.studies.get(name) or Study(name=name) for name in sorted(studies)),
-        *_declared(links),
-        *(catalogue.metrics[name] for name in sorted({each.metric for each in figures})),
+        # Of any other study, the gate needs only the name.
+        *(catalogue.studies[s] if s in reporting else Study(name=s) for s in sorted(studies)),
+        *_declared(scope, studies),
+        *(catalogue.metrics[name] for name in sorted({figure.metric for figure in figures})),
         *(catalogue.units[name] for name in sorted(filter(None, units))),
     ]
 
 
-def _declared(links: Sequence[Link]) -> list[Link]:
-    """One link a pair. Only a registry that has the rows can detect, so that becomes an overlap."""
-    lineage, by_pair = Lineage(links), {each.key: each for each in links if each.kind != "detected"}
+def _declared(scope: Scope, studies: Collection[str]) -> list[Link]:
+    """One link a pair. Only a registry that has the data can detect, so that becomes an overlap."""
+    links = scope.lineage.links_within(studies)
+    by_pair = {
+        link.key: link
+        for link in links
+        if link.kind != "detected" and not scope.lineage.is_outdated(link)
+    }
     for link in links:
-        dependence = lineage.dependents(link.study).get(link.other)
-        if link.kind == "detected" and dependence and dependence.chain == (link,):
-            overlap = replace(link, kind="overlap", reason="Detected in the data at the site.")
-            stated = by_pair.get(overlap.key)
-            is_kept = stated and stated.kind != "independent"
-            by_pair[overlap.key] = (
-                replace(stated, shared=link.shared) if stated and is_kept else overlap
-            )
+        dependence = link.kind == "detected" and scope.lineage.dependents(link.study)[link.other]
+        if dependence and dependence.link is link:
+            overlap = replace(link, kind="overlap", reason=_DETECTED, contained=None)
+            by_pair[overlap.key] = replace(by_pair.get(overlap.key, overlap), shared=link.shared)
     return list(by_pair.values())
+
+
+def _retractions(
+    connection: Connection,
+    scope: Scope,
+    sent: Sequence[Record],
+    models: Collection[str] | None,
+    studies: Collection[str],
+) -> dict[str, list[str]]:
+    """By kind, the keys of what an earlier export can have sent, and this one would not."""
+    catalogue, keys = scope.catalogue, {(record.KIND, record.key) for record in sent}
+    twins = {twin.name for _, *others in catalogue.families.values() for twin in others}
+    offered = [
+        *(attrgetter(*Estimate.IDENTITY)(e) for e in records.last_known(connection, Estimate.KIND)),
+        *(figure for figure in results.evaluated(connection) if figure[2] not in twins),
+    ]
+    gone = {
+        (key, study)
+        for model, study, *rest in offered
+        if (models is None or model in models) and (study in studies or not studies)
+        if (Estimate.KIND, key := "|".join(map(fold, (model, study, *rest)))) not in keys
+    }
+    named = {record.name for record in sent if isinstance(record, Study)}
+    cleared = (link for link in records.ever(connection, Link.KIND) if link.kind == "independent")
+    return {
+        Estimate.KIND: sorted(key for key, _ in gone),
+        Study.KIND: sorted(
+            {fold(s) for _, s in gone if not catalogue.studies.get(s)} - set(map(fold, named))
+        ),
+        Link.KIND: sorted(
+            {link.key for link in cleared if {link.study, link.other} <= named}
+            - {key for kind, key in keys if kind == Link.KIND}
+        ),
+    }
+
+
+def _notes(sent: Sequence[Record], retractions: dict[str, list[str]]) -> Iterator[str]:
+    figures = [record for record in sent if isinstance(record, Estimate)]
+    yield f"It holds {count(len(figures), 'estimate')}, and no participant's row or ID."
+    if single := sorted({figure.study for figure in figures if figure.participants == 1}):
+        yield f"A figure of {listed(single)} rests on a single participant."
+    if any(isinstance(record, Link) and record.reason == _DETECTED for record in sent):
+        yield (
+            "Detected links go as overlaps. Those form chains, so the central registry may "
+            "find more studies dependent than this one does."
+        )
+    if withdrawn := retractions[Estimate.KIND]:
+        yield f"Its manifest names {count(len(withdrawn), 'estimate')} to withdraw."
 
 
 def _with_content(record: Record, folder: Folder, connection: Connection) -> Record:
@@ -140,7 +207,7 @@ def _write(folder: Folder, table: Table, own: Sequence[Record]) -> None:
         | getattr(each, "attributes", {})
         for each in own
     ]
-    names = list(dict.fromkeys(name for row in rows for name in row))
+    names = list(dict.fromkeys([*(c.name for c in table.columns), *chain.from_iterable(rows)]))
     with folder.file(f"{table.name}.csv") as file:
         cells = ({_cell(name): _cell(row.get(name)) for name in names} for row in rows)
         write_csv(file, [_cell(name) for name in names], cells)

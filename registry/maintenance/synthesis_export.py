@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from registry.analyses.scope import Selection
-from registry.analyses.staleness import scope_of
-from registry.analyses.synthesis import Intake
+from registry.analyses.scope import Scope
 from registry.analyses.synthesis.attributes import design
+from registry.analyses.synthesis.candidates import Intake
+from registry.analyses.synthesis.selection import Selection
 from registry.domain.cells import write_csv
 from registry.domain.custody import Export
 from registry.domain.errors import InvalidValue
@@ -18,7 +18,7 @@ from registry.gate.pool import Pool
 from registry.maintenance.folder import Folder
 from registry.maintenance.r_script import script
 from registry.queries.lookup import show
-from registry.store import contents
+from registry.store import results
 from registry.store.database import Database
 
 _STALE = "This result is stale: its inputs have changed since it was computed."
@@ -30,14 +30,15 @@ def export(database: Database, path: Path, reference: str) -> Export:
     if not (isinstance(result, Synthesis) and result.pooled_anything):
         raise InvalidValue(f"{reference} is not a pooled synthesis. See `pkreg list syntheses`.")
     with Folder(path) as folder, database.reading() as connection:
-        (computed,) = contents.computed(connection, [result.id])
-        scope = scope_of(connection, computed.analysis.models, computed.entry_id)
-        selection = scope.selection(computed.analysis)
+        (computed,) = results.computed(connection, [result.id])
+        scope = Scope.read(connection, computed.analysis.models, computed.entry_id)
+        selection = Selection(computed.analysis, scope)
         for place, part in {"": result, **{f"stratum-{s.id}/": s for s in result.strata}}.items():
             if part.status == "pooled":
                 _write(folder, place, part, _pool(part, selection))
         notes = ["Reproduce it in R, with metafor: Rscript reproduce.R"]
-        notes += ["Each stratum has a folder of its own."] * bool(result.strata)
+        if result.strata:
+            notes.append("Each stratum has a folder of its own.")
         if result.stale:
             notes.append(_STALE)
             with folder.file("STALE.txt") as file:
@@ -80,7 +81,8 @@ def _write(folder: Folder, place: str, result: Synthesis, pool: Pool) -> None:
             table(name, [dict(zip(terms, each, strict=True)) for each in values])
     table("result", [{"figure": name, "registry": value} for name, value in _figures(result)])
     with folder.file(f"{place}reproduce.R") as file:
-        file.write(f'message("{_STALE}")\n' * result.stale)
+        if result.stale:
+            file.write(f'message("{_STALE}")\n')
         file.write(script(result, is_dependent=bool(pool.dependences)))
 
 

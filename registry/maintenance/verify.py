@@ -1,19 +1,29 @@
 """Find whatever was altered, inserted or removed behind the registry's back."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
-from registry.analyses.compute import FAULTS
+from registry.analyses.context import FAULTS, isolating_faults
 from registry.domain.custody import Fault, Verification
 from registry.domain.record import Record
 from registry.domain.records import Model, PredictionSet
 from registry.importing.models import locked
 from registry.maintenance.replay import Replay
-from registry.store import audit, chain, contents, records, samples, series
+from registry.store import (
+    audit,
+    chain,
+    contents,
+    people,
+    purges,
+    records,
+    results,
+    samples,
+    triggers,
+    views,
+)
 from registry.store.database import Connection
 from registry.store.schema import RECORDS
-from registry.store.view_faults import view_faults
 
 _BATCH = 1000
 
@@ -27,7 +37,7 @@ def verify(connection: Connection, head: str | None = None, replay: bool = True)
         problem = f"No entry has the hash {head}: the history was rewritten or cut short."
         faults.append(Fault("audit_entry", None, problem))
 
-    purged, checked = contents.purged_sets(connection), 0
+    purged, checked = set(purges.purged_sets(connection)), 0
     for kind, mapped in RECORDS.items():
         stated = contents.record_hashes(connection, kind)
         while batch := dict(islice(stated, _BATCH)):
@@ -36,45 +46,45 @@ def verify(connection: Connection, head: str | None = None, replay: bool = True)
             checked += len(batch)
 
     lost = "The fingerprints of this set, by which overlap is detected, were altered or removed."
-    faults += (Fault("series", set_id, lost) for set_id in series.damaged(connection))
+    faults += (Fault("series", set_id, lost) for set_id in people.damaged(connection))
 
-    replaying, results = Replay(connection, purged), 0
-    for ids in contents.result_ids(connection):
-        results += len(ids)
+    replaying, stored = Replay(connection), 0
+    for ids in results.ids_by_entry(connection):
+        stored += len(ids)
         for start in range(0, len(ids) if replay else 0, _BATCH):
             faults += _narrowed(replaying.faults, ids[start : start + _BATCH], "result")
 
     # Damaged tables would only be reported again through their views.
-    faults = faults or list(view_faults(connection))
+    faults = faults or views.faults(connection)
 
     last = audit.head(connection)
     return Verification(
         head=last and str(last.hash),
         entries=last.id if last else 0,
         records=checked,
-        results=results,
+        results=stored,
         replayed=replaying.replayed,
         not_replayable=replaying.passed_over,
-        faults=(*faults, *chain.missing_triggers(connection)),
+        faults=(*faults, *triggers.faults(connection)),
     )
 
 
 def _narrowed(
-    check: Callable[[list[int]], Iterable[Fault]], ids: list[int], table: str
-) -> list[Fault]:
-    """A cell of garbage stops the check of its batch; halving finds the one that holds it."""
-    try:
-        return list(check(ids))
-    except FAULTS as error:
-        if not (half := len(ids) // 2):
-            return [Fault(table, ids[0], f"It, or what it rests on, is unreadable: {error!r:.150}")]
-        return _narrowed(check, ids[:half], table) + _narrowed(check, ids[half:], table)
+    check: Callable[[Sequence[int]], Iterable[Fault]], ids: list[int], table: str
+) -> Iterator[Fault]:
+    """A cell of garbage stops the check of its batch, so it is traced to the row that holds it."""
+    for checked, found in isolating_faults(check, ids):
+        if isinstance(found, Exception):
+            problem = f"It, or what it rests on, is unreadable: {found!r:.150}"
+            yield Fault(table, checked[0], problem)
+        else:
+            yield from found
 
 
 def _record_faults(
-    connection: Connection, kind: str, stated: dict[int, str], purged: set[int], ids: list[int]
+    connection: Connection, kind: str, stated: dict[int, str], purged: set[int], ids: Sequence[int]
 ) -> Iterator[Fault]:
-    table, loaded = RECORDS[kind].table.name, RECORDS[kind].load(connection, ids)
+    table, loaded = RECORDS[kind].table.name, RECORDS[kind].load(connection, list(ids))
     for record_id in ids:
         record: Record | None = loaded.get(record_id)
         if not record:

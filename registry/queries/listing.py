@@ -7,15 +7,17 @@ from datetime import UTC, date, datetime, time
 from operator import itemgetter
 from typing import NamedTuple
 
+import registry.analyses.kinds  # noqa: F401  (each kind of result has a list)
 from registry.domain.cells import cell
 from registry.domain.errors import InvalidValue
-from registry.domain.kinds import KIND_OF_LIST
 from registry.domain.names import fold, suggestion
+from registry.store import lists
 from registry.store.database import Database
+from registry.store.lists import HISTORY, KEYS, View
 from registry.store.mapping import Row
-from registry.store.views import HISTORY, KEYS, View
 
-KINDS = (*KIND_OF_LIST, HISTORY)
+LISTS = lists.names()
+KINDS = (*LISTS, HISTORY)
 _SHORT = ("studies", "runs")
 """These gain values that no view has, so they are always read whole."""
 

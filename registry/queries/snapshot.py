@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from registry.domain.analysis import Kind
 from registry.domain.catalogue import Catalogue
 from registry.domain.errors import InvalidValue
 from registry.domain.record import Record
@@ -89,7 +88,7 @@ class Snapshot:
     @cached_property
     def sources(self) -> list[Source]:
         """Of every record that a result rests on, and of all evidence."""
-        used = snapshots.input_ids([each.id for each in self.answers])
+        used = results.input_ids([each.id for each in self.answers])
         with self.database.reading() as connection:
             found = results.sources(connection, used)
         found += self.sources_of(e for group in self.catalogue.evidence.values() for e in group)
@@ -124,10 +123,10 @@ class Snapshot:
         """The samples that each was fitted to, even if they have been superseded since."""
         kinds = PredictionSet.KIND, Model.KIND, Unit.KIND
         with self.database.reading() as connection:
-            inputs = snapshots.inputs(connection, [each.id for each in calibrations], kinds)
+            inputs = results.inputs(connection, [each.id for each in calibrations], kinds)
             return [_points(connection, each, Catalogue(inputs[each.id])) for each in calibrations]
 
-    def _current(self, kind: Kind) -> list[Any]:
+    def _current(self, kind: str) -> list[Any]:
         stale = {each.id: each.stale for each in self.answers if each.kind == kind}
         with self.database.reading() as connection:
             loaded = results.load(connection, kind, list(stale))
@@ -136,7 +135,7 @@ class Snapshot:
 
 def _points(connection: Connection, of: StudyCalibration, used: Catalogue) -> Points:
     paired = used.paired[of.model, of.prediction, of.endpoint][of.study]
-    factor = used.units.factor(paired.unit, of.unit or "", used.models[of.model].molar_mass)
+    factor = used.factor(paired, of.unit or "")
     assert factor, "the calibration was fitted after this conversion"
     table = np.array(snapshots.coordinates(connection, paired.id), float).reshape(-1, 4)
     # In the order of their files, a participant's points would lie side by side in an SVG.

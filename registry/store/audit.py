@@ -21,7 +21,6 @@ from registry.store.hashes import RowsHasher, entry_hash, is_filled
 from registry.store.mapping import Columns, Row
 from registry.store.types import timestamp
 
-_PARENTS_FIRST = schema.metadata.sorted_tables
 _LIBRARIES = ("numpy", "scipy", "pandas", "pandera", "sqlalchemy")
 
 
@@ -53,14 +52,9 @@ class Change:
         by_table = defaultdict(list)
         for table, row in rows:
             by_table[table].append(row)
-        self.insert_columns(
-            (
-                table,
-                {each.name: [row.get(each.name) for row in by_table[table]] for each in table.c},
-            )
-            for table in _PARENTS_FIRST
-            if table in by_table
-        )
+        for table in sa.schema.sort_tables(by_table):
+            columns = {c.name: [row.get(c.name) for row in by_table[table]] for c in table.columns}
+            self.insert_columns([(table, columns)])
 
     def insert_columns(self, tables: Iterable[tuple[sa.Table, Columns]]) -> None:
         for table, columns in tables:
@@ -102,6 +96,28 @@ def head(connection: sa.Connection) -> sa.Row[Any] | None:
     entries = schema.audit_entry
     last = sa.select(*entries.c["id", "at", "hash"]).order_by(entries.c.id.desc()).limit(1)
     return connection.execute(last).first()
+
+
+def last_entry_id(connection: sa.Connection, *actions: str) -> int:
+    """Of any action, or of one of these; 0 if there is none."""
+    entries = schema.audit_entry
+    query = sa.select(sa.func.max(entries.c.id))
+    return connection.scalar(query.where(entries.c.action.in_(actions)) if actions else query) or 0
+
+
+def first_hash(connection: sa.Connection) -> str:
+    """It tells this registry, and any copy of it, from every other."""
+    entries = schema.audit_entry
+    return str(connection.scalar(sa.select(entries.c.hash).where(entries.c.id == 1)))
+
+
+def action_of(connection: sa.Connection, entry_id: int) -> str:
+    entries = schema.audit_entry
+    return str(connection.scalar(sa.select(entries.c.action).where(entries.c.id == entry_id)))
+
+
+def actions(connection: sa.Connection) -> set[str]:
+    return set(connection.scalars(sa.select(schema.audit_entry.c.action).distinct()))
 
 
 def _write(connection: sa.Connection, table: sa.Table, given: Columns) -> Columns:

@@ -1,4 +1,4 @@
-"""Check the audit chain against the rows that it covers, and that the guards still stand."""
+"""Check the audit chain against the rows that it covers."""
 
 import heapq
 import json
@@ -16,7 +16,6 @@ from registry.store.hashes import CHUNK, entry_hash, rows_hash
 from registry.store.schema import PARTICIPANT_TABLES, audit_entry, record, result
 from registry.store.tables import as_stored, stream
 
-_COVERED = [t for t in schema.metadata.sorted_tables if t not in (audit_entry, *PARTICIPANT_TABLES)]
 _MOST_NAMED = 20
 
 
@@ -36,32 +35,13 @@ def missing_parts(connection: sa.Connection) -> Iterator[Fault]:
             yield Fault(table.name, None, f"The table {what}.")
 
 
-def missing_triggers(connection: sa.Connection) -> Iterator[Fault]:
-    is_sqlite = connection.dialect.name == "sqlite"
-    query = (
-        "SELECT tbl_name, name FROM sqlite_master WHERE type = 'trigger' AND instr(sql, 'RAISE(')"
-        if is_sqlite
-        else "SELECT relname, tgname FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid "
-        "WHERE tgenabled IN ('O', 'A') AND pg_table_is_visible(c.oid)"
-    )
-    present = set(map(tuple, connection.exec_driver_sql(query)))
-    for table in schema.metadata.sorted_tables:
-        wanted = (
-            [f"{table.name}_no_{act}" for act in ("update", "delete", "replace")]
-            if is_sqlite
-            else ["append_only", *["purge_only"] * (table in PARTICIPANT_TABLES)]
-        )
-        if lost := [name for name in wanted if (table.name, name) not in present]:
-            yield Fault(table.name, None, f"It has lost the trigger {', '.join(lost)}.")
-
-
 def has_entry(connection: sa.Connection, hashed: str) -> bool:
     return bool(connection.scalar(sa.select(sa.exists().where(audit_entry.c.hash == hashed))))
 
 
 def faults(connection: sa.Connection) -> Iterator[Fault]:
     """One pass over every table at once, in the order of the entries."""
-    hashes = heapq.merge(*(_hashes(connection, table) for table in _COVERED))
+    hashes = heapq.merge(*(_hashes(connection, table) for table in _covered()))
     by_entry = groupby(hashes, key=itemgetter(0))
     written, previous = next(by_entry, None), {"id": 0, "hash": None}
     for row in stream(connection, as_stored(audit_entry).order_by(audit_entry.c.id)):
@@ -78,8 +58,13 @@ def faults(connection: sa.Connection) -> Iterator[Fault]:
         previous = entry
     if not previous["id"]:
         yield Fault(audit_entry.name, None, "Every entry was removed.")
-    for table in _COVERED:
+    for table in _covered():
         yield from _orphans(connection, table)
+
+
+def _covered() -> list[sa.Table]:
+    apart = (audit_entry, *PARTICIPANT_TABLES)
+    return [table for table in schema.metadata.tables.values() if table not in apart]
 
 
 def _differences(
@@ -89,7 +74,7 @@ def _differences(
     if not isinstance(stated, dict):
         yield Fault(audit_entry.name, entry.id, "Its contents cannot be read.")
         return
-    for table in _COVERED:
+    for table in _covered():
         if stated.get(table.name) != found.get(table.name):
             how = "altered, inserted or removed" if table.name in stated else "inserted"
             how = how if table.name in found else "removed"

@@ -1,32 +1,15 @@
-"""What there is to check or to copy, whether or not it is current."""
+"""What `verify` reads of the records and rows, whether or not they are current."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import groupby
-from typing import Any
 
 import sqlalchemy as sa
 
-from registry.domain.analysis import Analysis
 from registry.domain.custody import Fault
 from registry.domain.records import Model
 from registry.store import schema
 from registry.store.records import versions_of_model
-from registry.store.results import analysis_in
-from registry.store.schema import RECORDS, analysis, origin, purge, record, result, sample
+from registry.store.schema import RECORDS, origin, purge, record, sample
 from registry.store.tables import stream
-from registry.store.types import among
-
-
-@dataclass(frozen=True)
-class Computed:
-    """A stored result: what was asked, and when and how it was answered."""
-
-    id: int
-    entry_id: int
-    fingerprint: str
-    method_version: int
-    analysis: Analysis
 
 
 def record_hashes(connection: sa.Connection, kind: str) -> Iterator[tuple[int, str]]:
@@ -40,10 +23,6 @@ def first_version(connection: sa.Connection, model: str) -> Model:
     first = versions_of_model(model).where(record.c.version == 1)
     found: Model = RECORDS[Model.KIND].load(connection, first).popitem()[1]
     return found
-
-
-def purged_sets(connection: sa.Connection) -> set[int]:
-    return set(connection.scalars(sa.select(purge.c.set_id)))
 
 
 def stray_rows(connection: sa.Connection) -> Iterator[Fault]:
@@ -66,24 +45,3 @@ def stray_rows(connection: sa.Connection) -> Iterator[Fault]:
         yield Fault(
             sample.name, set_id, "A row of this set names a file or row that is not its own."
         )
-
-
-def result_ids(connection: sa.Connection) -> Iterator[list[int]]:
-    """Of the results of each entry. Strata go with their whole."""
-    query = sa.select(result.c.entry_id, result.c.id).where(result.c.stratum_of.is_(None))
-    rows = stream(connection, query.order_by(result.c.entry_id, result.c.id))
-    return ([row.id for row in own] for _, own in groupby(rows, key=lambda row: row.entry_id))
-
-
-def computed(connection: sa.Connection, ids: list[int]) -> list[Computed]:
-    """For a stratum, its whole."""
-    wholes = sa.select(sa.func.coalesce(result.c.stratum_of, result.c.id))
-    wholes = wholes.where(among(result.c.id, ids)).correlate(None)
-    asked = [each for each in analysis.c if each.name not in ("id", "key", "entry_id")]
-    query = sa.select(*result.c["id", "entry_id", "fingerprint", "method_version"], *asked)
-    query = query.select_from(result.join(analysis)).where(result.c.id.in_(wholes))
-
-    def of(row: sa.Row[Any]) -> Computed:
-        return Computed(row.id, row.entry_id, row.fingerprint, row.method_version, analysis_in(row))
-
-    return [of(row) for row in connection.execute(query.order_by(result.c.id))]

@@ -7,7 +7,7 @@ and a tuple of dataclasses is a child table. Any other tuple, and a dict, is JSO
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import is_dataclass, make_dataclass
+from dataclasses import is_dataclass
 from functools import cache
 from itertools import chain
 from operator import attrgetter
@@ -15,15 +15,13 @@ from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
 
-from registry.domain.columns import Column, assembled, columns_of
+from registry.domain.columns import Column, columns_of
 from registry.store.types import SQL_TYPES, Json, among
 
 T = TypeVar("T")
 Row = dict[str, Any]
 Columns = dict[str, list[Any]]
 Ids = sa.Select[Any] | list[int]
-
-_CHUNK = 250
 
 
 class Mapped(Generic[T]):
@@ -57,9 +55,9 @@ class Mapped(Generic[T]):
                 for group in self._nested
                 for each in columns_of(group.type)
             ),
-            *(_one_of(each) for each in self._plain if each.choices),
             *(_positive(each) for each in self._plain if each.positive),
             *constraints,
+            sqlite_with_rowid=not is_child,
         )
         self._read = tuple(c.name for c in self.table.c if c.name not in ("position", *derived))
         self.children: dict[str, Mapped[Any]] = {
@@ -69,22 +67,19 @@ class Mapped(Generic[T]):
         }
 
     def columns(self, by_id: Mapping[int, T]) -> Iterator[tuple[sa.Table, Columns]]:
-        """What to insert for these items, in parts that stay in the processor's cache."""
-        ids, items = list(by_id), list(by_id.values())
-        for start in range(0, len(ids), _CHUNK):
-            part = slice(start, start + _CHUNK)
-            yield from self._columns(items[part], id=ids[part])
+        """What to insert for these items, table by table."""
+        return self._columns(list(by_id.values()), id=list(by_id))
 
     def _columns(self, items: Sequence[T], **keys: list[int]) -> Iterator[tuple[sa.Table, Columns]]:
-        columns: Columns = keys | {name: _each(name, items) for name in self._written}
+        columns: Columns = keys | {name: _values(name, items) for name in self._written}
         for group in self._nested:
-            parts = _each(group.name, items)
-            for each in columns_of(group.type):
-                values = [getattr(part, each.name, None) for part in parts]
-                columns[f"{group.name}_{each.name}"] = values
+            parts = _values(group.name, items)
+            for field in columns_of(group.type):
+                values = [getattr(part, field.name, None) for part in parts]
+                columns[f"{group.name}_{field.name}"] = values
         yield self.table, columns
         for name, child in self.children.items():
-            groups = _each(name, items)
+            groups = _values(name, items)
             if rows := list(chain.from_iterable(groups)):
                 ids = [key for key, own in zip(keys["id"], groups, strict=True) for _ in own]
                 positions = [position for own in groups for position in range(len(own))]
@@ -99,14 +94,20 @@ class Mapped(Generic[T]):
         for row in self._select(connection, ids, inherited):
             for name, groups in children.items():
                 row[name] = tuple(groups[row["id"]])
-            loaded[row["id"]] = assembled(self.declaration, row)
+            loaded[row["id"]] = self._instance(row)
         return loaded
 
     def _groups(self, connection: sa.Connection, ids: Ids) -> Mapping[int, list[T]]:
         groups = defaultdict(list)
         for row in self._select(connection, ids, {}):
-            groups[row.pop("id")].append(assembled(self.declaration, row))
+            groups[row.pop("id")].append(self._instance(row))
         return groups
+
+    def _instance(self, row: Row) -> T:
+        # As unpickling does. A frozen __init__ would cost the benchmark's `sync` its target.
+        instance = object.__new__(self.declaration)
+        object.__setattr__(instance, "__dict__", row)
+        return instance
 
     def _select(
         self, connection: sa.Connection, ids: Ids, inherited: Mapping[str, sa.Column[Any]]
@@ -116,21 +117,14 @@ class Mapped(Generic[T]):
         own = [sa.cast(c, sa.Text) if c.name in self._json else c for c in self.table.c[self._read]]
         query = sa.select(*own, *inherited.values()).where(among(self.table.c.id, ids))
         query = query.select_from(self.table.join(self._parent) if inherited else self.table)
-        holder = _holder((*self._read, *inherited))
-        for rows in connection.execute(query.order_by(*self.table.primary_key)).partitions(_CHUNK):
-            for values in rows:
-                row = vars(holder(*values))
-                for name in self._json:
-                    row[name] = parse(row[name])
-                for group in self._nested:
-                    row[group.name] = _take_group(group, row)
-                yield row
-
-
-@cache
-def _holder(names: tuple[str, ...]) -> type:
-    """The dicts of a class's instances share their keys, so are small and quick to make."""
-    return make_dataclass("Holder", names, eq=False, repr=False)
+        names = (*self._read, *inherited)
+        for values in connection.execute(query.order_by(*self.table.primary_key)).all():
+            row = dict(zip(names, values, strict=True))
+            for name in self._json:
+                row[name] = parse(row[name])
+            for group in self._nested:
+                row[group.name] = _take_group(group, row)
+            yield row
 
 
 def _take_group(group: Column, row: Row) -> object:
@@ -138,7 +132,7 @@ def _take_group(group: Column, row: Row) -> object:
     return group.type(**parts) if any(part is not None for part in parts.values()) else None
 
 
-def _each(name: str, items: Sequence[object]) -> list[Any]:
+def _values(name: str, items: Sequence[object]) -> list[Any]:
     return list(map(attrgetter(name), items))
 
 
@@ -152,10 +146,6 @@ def from_json(value: Any) -> Any:
 def column_for(field: Column) -> sa.Column[Any]:
     kind = Json if field.many else SQL_TYPES[field.type]
     return sa.Column(field.name, kind, nullable=field.nullable)
-
-
-def _one_of(field: Column) -> sa.CheckConstraint:
-    return sa.CheckConstraint(sa.column(field.name).in_(field.choices), name=field.name)
 
 
 def _positive(field: Column) -> sa.CheckConstraint:

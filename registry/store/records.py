@@ -1,22 +1,25 @@
 """Reading and appending records. The last version of a key is current, unless it retracts."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
-from registry.domain.catalogue import Catalogue, Index
+from registry.domain.catalogue import Catalogue
 from registry.domain.names import fold
 from registry.domain.record import Record
-from registry.domain.records import Estimate, Model, Plan, PredictionSet, Study
+from registry.domain.records import Estimate, Link, Model, Plan, PredictionSet, Study
 from registry.store import schema
-from registry.store.audit import Change
+from registry.store.audit import Change, last_entry_id
 from registry.store.mapping import Row
-from registry.store.schema import NAMES, RECORDS, record
+from registry.store.schema import NAMES, RECORDS, purge, record
 from registry.store.types import among
 
 _PER_MODEL = (Estimate.KIND, PredictionSet.KIND, Plan.KIND)
+RELEASE_ACTIONS = ("init", "upgrade")
+"""The audit entries that hold what a release brings, not what a user registered."""
 
 
 @dataclass(frozen=True)
@@ -40,20 +43,19 @@ class Version:
 @dataclass(frozen=True)
 class Addition:
     record: Record
-    version: int
     rows: dict[Source, tuple[int, int]] = field(default_factory=dict)
     """Its first and last row in each source."""
     files: Sequence[tuple[str, bytes]] = ()
 
 
-def follows(later: sa.FromClause) -> sa.ColumnElement[bool]:
+def _follows(later: sa.FromClause) -> sa.ColumnElement[bool]:
     is_same = (later.c.kind == record.c.kind) & (later.c.key == record.c.key)
     return is_same & (later.c.version == record.c.version + 1)
 
 
-def is_last(until_entry: int | None = None) -> sa.ColumnElement[bool]:
+def _is_last(until_entry: int | None = None) -> sa.ColumnElement[bool]:
     later = record.alias("later")
-    successor = sa.exists().where(follows(later))
+    successor = sa.exists().where(_follows(later))
     if until_entry is None:
         return ~successor
     return (record.c.entry_id <= until_entry) & ~successor.where(later.c.entry_id <= until_entry)
@@ -74,10 +76,34 @@ def catalogue(
     """The records in force, with the evidence and plans of these models, or of all."""
     found: list[Record] = []
     for kind, mapped in RECORDS.items():
-        in_force = _ids(kind, models).where(is_last(until_entry)).correlate(None)
+        in_force = _ids(kind, models).where(_is_last(until_entry)).correlate(None)
         # The stored hash is taken on trust here; `verify` is what checks it.
         found += mapped.load(connection, in_force, content_hash=record.c.sha256).values()
     return Catalogue(found)
+
+
+def current(connection: sa.Connection, kind: str) -> list[Any]:
+    in_force = _ids(kind, None).where(_is_last()).correlate(None)
+    return list(RECORDS[kind].load(connection, in_force, content_hash=record.c.sha256).values())
+
+
+def ever(connection: sa.Connection, kind: str) -> list[Any]:
+    """Every version of every record of a kind."""
+    return list(RECORDS[kind].load(connection, _ids(kind, None)).values())
+
+
+def last_known(connection: sa.Connection, kind: str, **among_values: Collection[str]) -> list[Any]:
+    """The last content of each record of a kind, even if it has been retracted since.
+
+    Each keyword names a column of the kind, and the values that it may have.
+    """
+    mapped = RECORDS[kind]
+    last = sa.select(sa.func.max(record.c.id)).join(mapped.table).group_by(record.c.key)
+    for name, values in among_values.items():
+        column = record.c[name] if name in ("key", "model") else mapped.table.c[name]
+        last = last.where(among(column, list(values)))
+    last = last.where(record.c.kind == kind).correlate(None)
+    return list(mapped.load(connection, last, content_hash=record.c.sha256).values())
 
 
 def model_names(connection: sa.Connection, written: Iterable[str]) -> set[str]:
@@ -88,16 +114,11 @@ def model_names(connection: sa.Connection, written: Iterable[str]) -> set[str]:
     )
 
 
-def plans(connection: sa.Connection) -> Index[Plan]:
-    in_force = _ids(Plan.KIND, None).where(is_last())
-    return Index(Plan.KIND, RECORDS[Plan.KIND].load(connection, in_force).values())
-
-
 def fate(connection: sa.Connection, record_id: int) -> dict[str, Any] | None:
     """How, when, by whom and why a record ceased to be current; None while it is."""
     later = record.alias("later")
     query = sa.select(later.c.id, later.c.retracted, *schema.audit_entry.c["at", "actor", "reason"])
-    query = query.select_from(record.join(later, follows(later)))
+    query = query.select_from(record.join(later, _follows(later)))
     query = query.join(schema.audit_entry, schema.audit_entry.c.id == later.c.entry_id)
     if not (row := connection.execute(query.where(record.c.id == record_id)).first()):
         return None
@@ -106,20 +127,14 @@ def fate(connection: sa.Connection, record_id: int) -> dict[str, Any] | None:
 
 
 def built_in_ids(connection: sa.Connection) -> set[int]:
-    return set(connection.scalars(sa.select(record.c.id).where(record.c.entry_id == 1)))
+    query = sa.select(record.c.id).join(schema.audit_entry).where(record.c.kind != Link.KIND)
+    return set(connection.scalars(query.where(schema.audit_entry.c.action.in_(RELEASE_ACTIONS))))
 
 
-def last_contents(
-    connection: sa.Connection, likes: Collection[Record]
-) -> dict[tuple[str, str], Record]:
-    """By kind and key, what was last registered as each of these, even if retracted since."""
-    found: dict[tuple[str, str], Record] = {}
-    for kind in {each.KIND for each in likes}:
-        keys = among(record.c.key, [each.key for each in likes if kind == each.KIND])
-        last = sa.select(sa.func.max(record.c.id)).group_by(record.c.key)
-        last = last.where(record.c.kind == kind, keys, ~record.c.retracted)
-        found |= {(kind, each.key): each for each in RECORDS[kind].load(connection, last).values()}
-    return found
+def retracted_by_users(connection: sa.Connection, kind: str) -> set[int]:
+    """The ids of those retractions. An import makes the others, when it corrects the data."""
+    query = sa.select(record.c.id).join(schema.audit_entry).where(record.c.kind == kind)
+    return set(connection.scalars(query.where(schema.audit_entry.c.action == "retract")))
 
 
 def versions_of_model(model: str) -> sa.Select[Any]:
@@ -128,13 +143,27 @@ def versions_of_model(model: str) -> sa.Select[Any]:
 
 
 def last_versions(
-    connection: sa.Connection, kind: str, models: Collection[str] | None = None
+    connection: sa.Connection, kind: str, keys: Collection[str] | None = None
 ) -> dict[str, Version]:
+    """By key, of every record of a kind or of those with these keys."""
     query = sa.select(record.c.key, record.c.id, record.c.version, record.c.name, record.c.sha256)
-    if kind in _PER_MODEL and models is not None:
-        query = query.where(among(record.c.model, list(models)))
-    rows = connection.execute(query.where(record.c.kind == kind, is_last()))
+    query = query if keys is None else query.where(among(record.c.key, list(keys)))
+    rows = connection.execute(query.where(record.c.kind == kind, _is_last()))
     return {key: Version(*version) for key, *version in rows}
+
+
+def versions_of(
+    connection: sa.Connection, likes: Iterable[Record]
+) -> dict[tuple[str, str], Version]:
+    """By kind and key, the last version that has the identity of one of these records."""
+    keys = defaultdict(list)
+    for like in likes:
+        keys[like.KIND].append(like.key)
+    return {
+        (kind, key): version
+        for kind, own in keys.items()
+        for key, version in last_versions(connection, kind, own).items()
+    }
 
 
 def find(connection: sa.Connection, record_id: int) -> Record | None:
@@ -158,38 +187,47 @@ def models_changed_after(connection: sa.Connection, entry_id: int) -> set[str] |
     # Nothing can yet depend on a model or a study that has only just been named.
     is_new_name = record.c.kind.in_((Model.KIND, Study.KIND)) & (record.c.version == 1)
     changed = sa.select(record.c.model).where(record.c.entry_id > entry_id, ~is_new_name)
-    models = set(connection.scalars(changed.distinct()))
-    return None if None in models else models
+    purged = sa.select(record.c.model).join(purge, purge.c.set_id == record.c.id)
+    models = set(connection.scalars(changed.union(purged.where(purge.c.entry_id > entry_id))))
+    return None if None in models or last_entry_id(connection, "upgrade") > entry_id else models
 
 
 def append(change: Change, additions: Iterable[Addition]) -> tuple[list[int], dict[Source, int]]:
-    """Store the records; gives their ids, and those of their sources."""
-    ids, sources = [], dict[Source, int]()
+    """Store each record as the next version of its key; gives their ids, and their sources'."""
+    additions, ids, sources = list(additions), [], dict[Source, int]()
+    versions = versions_of(change.connection, (addition.record for addition in additions))
     rows: list[tuple[sa.Table, Row]] = []
     by_kind: dict[str, dict[int, Record]] = {}
     for addition in additions:
         ids.append(change.next_id(record))
-        rows += _rows(addition, ids[-1])
+        last = versions.get((addition.record.KIND, addition.record.key))
+        rows += _rows(addition, ids[-1], last.number + 1 if last else 1)
         by_kind.setdefault(addition.record.KIND, {})[ids[-1]] = addition.record
-        for source, (first, last) in addition.rows.items():
+        for source, (first, final) in addition.rows.items():
             if source not in sources:
                 sources[source] = change.next_id(schema.source)
                 rows.append((schema.source, {"id": sources[source], **vars(source)}))
-            place = {"source_id": sources[source], "first_row": first, "last_row": last}
+            place = {"source_id": sources[source], "first_row": first, "last_row": final}
             rows.append((schema.origin, {"id": ids[-1], **place}))
     change.insert(rows)
-    for kind, mapped in RECORDS.items():
-        change.insert_columns(mapped.columns(by_kind.get(kind, {})))
+    for kind, added in by_kind.items():
+        change.insert_columns(RECORDS[kind].columns(added))
     return ids, sources
 
 
-def retract(change: Change, records: Sequence[Record]) -> None:
-    kinds = {each.KIND for each in records}
-    last = {kind: last_versions(change.connection, kind) for kind in kinds}
+def retract(change: Change, withdrawn: Sequence[Record]) -> None:
+    last = versions_of(change.connection, withdrawn)
     change.insert(
-        (record, _header(each, change.next_id(record), last[each.KIND][each.key].number + 1, None))
-        for each in records
+        (record, _header(gone, change.next_id(record), last[gone.KIND, gone.key].number + 1, None))
+        for gone in withdrawn
     )
+
+
+def origins(connection: sa.Connection, record_id: int) -> dict[int, tuple[Source, tuple[int, int]]]:
+    """By the id of each source of a record, that source and the record's first and last row."""
+    query = sa.select(schema.source, *schema.origin.c["first_row", "last_row"]).join(schema.origin)
+    rows = connection.execute(query.where(schema.origin.c.id == record_id).order_by("id"))
+    return {row.id: (Source(row.file, row.sha256), (row.first_row, row.last_row)) for row in rows}
 
 
 def model_files(connection: sa.Connection, model: str) -> list[tuple[str, bytes]]:
@@ -199,10 +237,10 @@ def model_files(connection: sa.Connection, model: str) -> list[tuple[str, bytes]
     return [(name, content) for name, content in rows]
 
 
-def _rows(addition: Addition, record_id: int) -> Iterator[tuple[sa.Table, Row]]:
+def _rows(addition: Addition, record_id: int, version: int) -> Iterator[tuple[sa.Table, Row]]:
     added = addition.record
-    yield record, _header(added, record_id, addition.version, added.content_hash)
-    if addition.version == 1:
+    yield record, _header(added, record_id, version, added.content_hash)
+    if version == 1:
         if (names := NAMES.get(type(added))) is not None:
             yield names, {name: getattr(added, name, None) for name in names.columns.keys()}  # noqa: SIM118
         for position, (name, content) in enumerate(addition.files):

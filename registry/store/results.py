@@ -1,24 +1,35 @@
 """Reading and appending results, and which of them answers each analysis."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from itertools import groupby
 from typing import Any
 
 import sqlalchemy as sa
 
-from registry.domain.analysis import METHOD_VERSION, Analysis, Inputs, Kind, Standing
+from registry.domain.analysis import Analysis, Computed, Inputs, Standing
 from registry.domain.outcomes import Headline
-from registry.domain.results import Provenance, Result, Source, Synthesis
+from registry.domain.record import Record
+from registry.domain.results import Evaluation, Provenance, Result, Source, Synthesis
 from registry.store import schema
 from registry.store.audit import Change
-from registry.store.mapping import Columns, from_json
-from registry.store.schema import RESULTS, analysis, audit_entry, record, result, standing
+from registry.store.mapping import Columns, Ids, from_json
+from registry.store.schema import (
+    RECORDS,
+    RESULTS,
+    analysis,
+    audit_entry,
+    record,
+    result,
+    result_input,
+    standing,
+)
+from registry.store.tables import stream
 from registry.store.types import among
 
 _later = standing.alias("later")
-IS_LAST = ~sa.exists().where(
+_IS_LAST = ~sa.exists().where(
     _later.c.analysis_id == standing.c.analysis_id, _later.c.id > standing.c.id
 )
 
@@ -29,28 +40,27 @@ def standings(connection: sa.Connection, models: Collection[str] | None) -> dict
         sa.select(analysis, standing.c.result_id, standing.c.stale, result.c.fingerprint)
         .join(standing, standing.c.analysis_id == analysis.c.id)
         .outerjoin(result, result.c.id == standing.c.result_id)
-        .where(IS_LAST)
+        .where(_IS_LAST)
         .order_by(analysis.c.id)
     )
     if models is not None:
         query = query.where(among(analysis.c.model, list(models)))
     return {
-        row.key: Standing(analysis_in(row), row.id, row.result_id, row.fingerprint, row.stale)
+        row.key: Standing(_analysis_in(row), row.id, row.result_id, row.fingerprint, row.stale)
         for row in connection.execute(query)
     }
 
 
 def comparisons(connection: sa.Connection) -> set[tuple[str, ...]]:
     """The groups of models that have been compared."""
-    query = sa.select(analysis.c.model, analysis.c.rivals).where(
-        analysis.c.kind == "synthesis", sa.cast(analysis.c.rivals, sa.Text) != "[]"
-    )
+    has_rivals = sa.cast(analysis.c.rivals, sa.Text) != "[]"
+    query = sa.select(analysis.c.model, analysis.c.rivals).where(has_rivals)
     return {(model, *rivals) for model, rivals in connection.execute(query)}
 
 
-def count_current(connection: sa.Connection, kind: Kind) -> int:
+def count_current(connection: sa.Connection, kind: str) -> int:
     query = sa.select(sa.func.count(standing.c.result_id)).join(analysis)
-    return connection.scalar(query.where(analysis.c.kind == kind, IS_LAST, ~standing.c.stale)) or 0
+    return connection.scalar(query.where(analysis.c.kind == kind, _IS_LAST, ~standing.c.stale)) or 0
 
 
 def by_fingerprint(connection: sa.Connection, fingerprints: Sequence[str]) -> dict[str, int]:
@@ -59,7 +69,46 @@ def by_fingerprint(connection: sa.Connection, fingerprints: Sequence[str]) -> di
     return {row.fingerprint: row.id for row in rows}
 
 
-def load(connection: sa.Connection, kind: Kind, ids: list[int]) -> dict[int, Any]:
+def ids_by_entry(connection: sa.Connection) -> Iterator[list[int]]:
+    """The results that each audit entry stored. Strata go with their whole."""
+    query = sa.select(result.c.entry_id, result.c.id).where(result.c.stratum_of.is_(None))
+    rows = stream(connection, query.order_by(result.c.entry_id, result.c.id))
+    return ([row.id for row in own] for _, own in groupby(rows, key=lambda row: row.entry_id))
+
+
+def computed(connection: sa.Connection, ids: Ids) -> list[Computed]:
+    """What each of these results answered, oldest first; for a stratum, its whole."""
+    wholes = sa.select(sa.func.coalesce(result.c.stratum_of, result.c.id))
+    wholes = wholes.where(among(result.c.id, ids)).correlate(None)
+    asked = [analysis.c[field.name] for field in fields(Analysis)]
+    query = sa.select(*result.c["id", "entry_id", "fingerprint", "method_version"], *asked)
+    query = query.select_from(result.join(analysis)).where(result.c.id.in_(wholes))
+    return [
+        Computed(row.id, row.entry_id, row.fingerprint, row.method_version, _analysis_in(row))
+        for row in connection.execute(query.order_by(result.c.id))
+    ]
+
+
+def input_ids(result_ids: list[int]) -> sa.Select[Any]:
+    return sa.select(result_input.c.record_id).where(among(result_input.c.id, result_ids))
+
+
+def inputs(
+    connection: sa.Connection, result_ids: list[int], kinds: Sequence[str]
+) -> dict[int, list[Record]]:
+    """Each result's input records of these kinds, in the versions that it used."""
+    records: dict[int, Record] = {}
+    for kind in kinds:
+        records |= RECORDS[kind].load(connection, input_ids(result_ids))
+    found: dict[int, list[Record]] = {result_id: [] for result_id in result_ids}
+    pairs = result_input.select().where(among(result_input.c.id, result_ids))
+    for result_id, record_id in connection.execute(pairs):
+        if record_id in records:
+            found[result_id].append(records[record_id])
+    return found
+
+
+def load(connection: sa.Connection, kind: str, ids: list[int]) -> dict[int, Any]:
     """Results as they were computed, without their staleness and provenance."""
     loaded = RESULTS[kind].load(connection, ids) if ids else {}
     if loaded and kind == Synthesis.KIND:
@@ -91,6 +140,17 @@ def headlines(connection: sa.Connection, ids: list[int]) -> dict[int, Headline]:
     }
 
 
+def evaluated(connection: sa.Connection) -> Sequence[Sequence[str]]:
+    """The model, study, metric, prediction type and endpoint of each figure that rows ever gave."""
+    whole = RESULTS[Evaluation.KIND].table
+    rows = RESULTS[Evaluation.KIND].children["metrics"].table
+    query = sa.select(*whole.c["model", "study"], rows.c.metric, *whole.c["prediction", "endpoint"])
+    query = query.join_from(whole, rows).where(
+        whole.c.versus.is_(None), rows.c.estimate.is_not(None)
+    )
+    return connection.execute(query.distinct()).all()
+
+
 def timeline(connection: sa.Connection, analysis_id: int) -> list[tuple[str, int]]:
     """When each result became an analysis's answer."""
     query = (
@@ -114,7 +174,7 @@ def find(connection: sa.Connection, result_id: int) -> Any | None:
         standing.c.analysis_id == analysis_id,
         standing.c.result_id == whole,
         ~standing.c.stale,
-        IS_LAST,
+        _IS_LAST,
     )
     stale = not connection.scalar(sa.select(is_current))
     found = load(connection, kind, [result_id])[result_id]
@@ -123,7 +183,7 @@ def find(connection: sa.Connection, result_id: int) -> Any | None:
     return replace(found, stale=stale, provenance=_provenance(connection, whole))
 
 
-def sources(connection: sa.Connection, record_ids: sa.Select[Any] | list[int]) -> list[Source]:
+def sources(connection: sa.Connection, record_ids: Ids) -> list[Source]:
     origin, source = schema.origin, schema.source
     query = (
         sa.select(
@@ -154,13 +214,13 @@ def append(
 ) -> dict[str, int]:
     """Store new results; gives their ids by fingerprint."""
     ids, headers = {}, []
-    by_kind = defaultdict[Kind, dict[int, Result]](dict)
+    by_kind = defaultdict[str, dict[int, Result]](dict)
     used: Columns = {"id": [], "record_id": []}
     for inputs, outcome in computed:
         whole = ids[inputs.fingerprint] = change.next_id(result)
         shared = {
             "analysis_id": analysis_ids[inputs.analysis.key],
-            "method_version": METHOD_VERSION,
+            "method_version": inputs.method_version,
         }
         headers.append(shared | {"id": whole, "fingerprint": inputs.fingerprint})
         by_kind[outcome.KIND][whole] = outcome
@@ -170,7 +230,7 @@ def append(
         used["id"] += [whole] * len(inputs.records)
         used["record_id"] += sorted(each.id for each in inputs.records)
     change.insert((result, header) for header in headers)
-    change.insert_columns([(schema.result_input, used)])
+    change.insert_columns([(result_input, used)])
     for kind, found in by_kind.items():
         change.insert_columns(RESULTS[kind].columns(found))
     return ids
@@ -180,7 +240,7 @@ def set_standings(change: Change, changed: Iterable[Standing]) -> None:
     change.insert((standing, {"id": change.next_id(standing), **vars(each)}) for each in changed)
 
 
-def analysis_in(row: sa.Row[Any]) -> Analysis:
+def _analysis_in(row: sa.Row[Any]) -> Analysis:
     return Analysis(**{each.name: from_json(row._mapping[each.name]) for each in fields(Analysis)})
 
 
@@ -193,5 +253,4 @@ def _provenance(connection: sa.Connection, result_id: int) -> Provenance:
         audit_entry.c.software,
     )
     header = connection.execute(query.join(audit_entry).where(result.c.id == result_id)).one()
-    inputs = sa.select(schema.result_input.c.record_id).where(schema.result_input.c.id == result_id)
-    return Provenance(**header._asdict(), inputs=tuple(sources(connection, inputs)))
+    return Provenance(**header._asdict(), inputs=tuple(sources(connection, input_ids([result_id]))))

@@ -2,7 +2,6 @@
 
 import sqlalchemy as sa
 
-from registry.domain.analysis import METHOD_VERSION
 from registry.domain.outcomes import Sync
 from registry.store.audit import Change
 from registry.store.schema import run, run_end, run_failure
@@ -14,16 +13,18 @@ def start(change: Change) -> int:
     return run_id
 
 
-def finish(change: Change, sync: Sync) -> None:
-    change.insert([(run_end, {**vars(sync), "run_id": sync.run, "method_version": METHOD_VERSION})])
+def finish(change: Change, sync: Sync, method_version: int, read_entry_id: int) -> None:
+    ended = {"run_id": sync.run, "method_version": method_version, "read_entry_id": read_entry_id}
+    change.insert([(run_end, vars(sync) | ended)])
     change.insert(
         (run_failure, {"id": change.next_id(run_failure), "run_id": sync.run, **vars(failure)})
         for failure in sync.failures
     )
 
 
-def last_up_to_date(connection: sa.Connection) -> int:
-    """The entry after which every result was current under today's methods; 0 if none."""
+def last_up_to_date(connection: sa.Connection, method_version: int) -> int:
+    """The last entry for which every result was computed under these methods; 0 if none."""
     last = connection.execute(run_end.select().order_by(run_end.c.entry_id.desc()).limit(1)).first()
-    is_complete = last and not last.failed and last.method_version == METHOD_VERSION
-    return last.entry_id if last and is_complete else 0
+    if not last or last.failed or last.method_version != method_version:
+        return 0
+    return last.read_entry_id or 0

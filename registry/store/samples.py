@@ -1,6 +1,5 @@
 """The participants' rows. They travel as one array per column, since a set can hold millions."""
 
-import hashlib
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from registry.domain.hashing import digest
+from registry.domain.hashing import digest, sha256
 from registry.store.database import bulk_insert, bulk_select
 from registry.store.schema import sample
 
@@ -19,22 +18,29 @@ Columns = dict[str, NDArray[Any]]
 """A missing text is None, and a missing number NaN."""
 
 PLACE = {"source_id": int, "source_row": int}
-TEXTS = {"participant": object, "occasion": object}
-NUMBERS = dict.fromkeys(("time", "observed", "predicted", "lloq", "lower", "upper", "npde"), float)
-VALUES = TEXTS | NUMBERS | {"blq": bool}
+_TYPES = {sa.Text: object, sa.Double: float, sa.Boolean: bool}
+VALUES = {c.name: _TYPES[type(c.type)] for c in sample.c if c.name not in ("set_id", *PLACE)}
+_ALWAYS_HASHED = (
+    *("participant", "occasion", "time", "observed", "predicted"),
+    *("lloq", "lower", "upper", "npde", "blq"),
+)
 _CHUNK = 50_000
 
 
 def content_hash(samples: Columns) -> str:
-    """SHA-256 of the values, whatever the order of the rows."""
-    coded = [coded_texts(samples[name]) for name in TEXTS]
-    columns = [codes for codes, _ in coded] + [samples[name] for name in (*NUMBERS, "blq")]
-    table = np.column_stack(columns) + 0.0
+    """SHA-256 of the values, whatever the order of the rows.
+
+    A column that format 0001 lacked counts only where it is filled, so older hashes hold.
+    """
+    later = [name for name in VALUES if name not in _ALWAYS_HASHED and _has_values(samples[name])]
+    names = (*_ALWAYS_HASHED, *later)
+    coded = {name: coded_texts(samples[name]) for name in names if VALUES[name] is object}
+    table = np.column_stack([coded[n][0] if n in coded else samples[n] for n in names]) + 0.0
     # No value is infinite, so infinity can stand for NaN, which has many bit patterns.
     table[np.isnan(table)] = np.inf
-    rows = table.astype(">f8", order="C").view(f"V{8 * len(columns)}").ravel()
+    rows = table.astype(">f8", order="C").view(f"V{8 * len(names)}").ravel()
     rows.sort()
-    return digest([[labels for _, labels in coded], hashlib.sha256(rows.tobytes()).hexdigest()])
+    return digest([[labels for _, labels in coded.values()], sha256(rows.tobytes()), *later])
 
 
 def coded_texts(texts: NDArray[Any]) -> tuple[NDArray[np.intp], list[str]]:

@@ -1,4 +1,4 @@
-"""The tables. All are append-only; the migrations add the triggers that see to it, and the views.
+"""The tables. All are append-only; `triggers` sees to that.
 
 Records and results draw their ids from one series. Each belongs to an entry of the audit log.
 """
@@ -12,12 +12,12 @@ from registry.domain.columns import columns_of
 from registry.domain.metrics import Metric
 from registry.domain.record import Record
 from registry.domain.records import Estimate, Link, Model, Plan, PredictionSet, Study
-from registry.domain.results import Evaluation, StudyCalibration, Synthesis
+from registry.domain.results import Result
 from registry.domain.units import Unit
 from registry.store.mapping import Mapped, column_for
 from registry.store.types import Json, Timestamp
 
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "pkreg_version"
 
 metadata = sa.MetaData(
@@ -40,19 +40,26 @@ def _required(name: str, kind: Any = sa.Text, **options: Any) -> sa.Column[Any]:
     return sa.Column(name, kind, nullable=False, **options)
 
 
+def _table(name: str, *items: sa.schema.SchemaItem) -> sa.Table:
+    table = sa.Table(name, metadata, *items)
+    # Where the key is not one integer, SQLite would otherwise keep a second tree beside it.
+    if len(table.primary_key) > 1 or any(type(key.type) is sa.Text for key in table.primary_key):
+        table.dialect_options["sqlite"]["with_rowid"] = False
+    return table
+
+
 def _logged(name: str, *items: sa.schema.SchemaItem) -> sa.Table:
     # Deferred, because an entry is written last: its hash covers these rows.
     entry_id = sa.ForeignKey("audit_entry.id", deferrable=True, initially="DEFERRED")
-    return sa.Table(name, metadata, *items, _required("entry_id", entry_id, index=True))
+    return _table(name, *items, _required("entry_id", entry_id, index=True))
 
 
 def _names(kind: str, *columns: str) -> list[sa.ForeignKeyConstraint]:
     return [sa.ForeignKeyConstraint([each], [f"{kind}_name.name"]) for each in columns or [kind]]
 
 
-audit_entry = sa.Table(
+audit_entry = _table(
     "audit_entry",
-    metadata,
     _id(),
     _required("at", Timestamp),
     _required("actor"),
@@ -82,9 +89,8 @@ record = _logged(
     sa.CheckConstraint("retracted = (sha256 IS NULL)", name="retraction"),
 )
 source = _logged("source", _id(), _required("file"), sa.Column("sha256", sa.Text))
-origin = sa.Table(
+origin = _table(
     "origin",
-    metadata,
     sa.Column("id", sa.ForeignKey(record.c.id), primary_key=True),
     sa.Column("source_id", sa.ForeignKey(source.c.id), primary_key=True),
     _required("first_row", sa.Integer),
@@ -102,9 +108,8 @@ NAMES: dict[type[Record], sa.Table] = {
         sa.UniqueConstraint("name", "sha256"),
     ),
 }
-model_file = sa.Table(
+model_file = _table(
     "model_file",
-    metadata,
     sa.Column("id", sa.ForeignKey(record.c.id), primary_key=True),
     sa.Column("position", sa.Integer, primary_key=True),
     _required("name"),
@@ -113,12 +118,15 @@ model_file = sa.Table(
 
 _locked = sa.ForeignKeyConstraint(["name", "sha256"], ["model_name.name", "model_name.sha256"])
 _RECORD_TABLES: list[Mapped[Any]] = [
-    Mapped(Unit, "unit_record", record),
     Mapped(
-        Metric, "metric_record", record, *_names("metric", "name"), derived=("formula", "scale")
+        Model,
+        "model_record",
+        record,
+        _locked,
+        *_names("model", "parent"),
+        skip=["not_developed_on"],
     ),
     Mapped(Study, "study_record", record, *_names("study", "name")),
-    Mapped(Model, "model_record", record, _locked, *_names("model", "parent")),
     Mapped(
         Link,
         "link_record",
@@ -127,6 +135,10 @@ _RECORD_TABLES: list[Mapped[Any]] = [
         sa.CheckConstraint("study <> other", name="two_studies"),
         sa.CheckConstraint("kind <> 'independent' OR reason IS NOT NULL", name="reviewed"),
     ),
+    Mapped(
+        Metric, "metric_record", record, *_names("metric", "name"), derived=("formula", "scale")
+    ),
+    Mapped(Unit, "unit_record", record),
     Mapped(
         Estimate,
         "estimate_record",
@@ -143,9 +155,8 @@ RECORDS = {mapped.declaration.KIND: mapped for mapped in _RECORD_TABLES}
 
 # The hash in `prediction_set` covers these rows. They have no foreign key, whose check would
 # double the time of a large import on PostgreSQL.
-sample = sa.Table(
+sample = _table(
     "sample",
-    metadata,
     _required("set_id", sa.Integer, index=True),
     _required("source_id", sa.Integer),
     _required("source_row", sa.Integer),
@@ -161,9 +172,8 @@ sample = sa.Table(
 
 # A set's observations, packed for the search for overlap. Of a study's sets with the same
 # observations, as under several models, only the first holds them.
-series = sa.Table(
+series = _table(
     "series",
-    metadata,
     sa.Column("set_id", sa.ForeignKey("prediction_set.id"), primary_key=True),
     _required("sha256"),
     sa.Column("content", sa.LargeBinary),
@@ -174,6 +184,14 @@ PARTICIPANT_TABLES = (sample, series)
 
 # Names a set whose rows were removed for good: the one thing that lets them be deleted.
 purge = _logged("purge", sa.Column("set_id", sa.ForeignKey("prediction_set.id"), primary_key=True))
+
+# A hash by which a set is known to hold the same people as another: see `importing/marks.py`.
+set_mark = _logged(
+    "set_mark",
+    sa.Column("set_id", sa.ForeignKey("prediction_set.id"), primary_key=True),
+    sa.Column("sha256", sa.Text, primary_key=True),
+    _required("kind"),
+)
 
 # Results
 
@@ -193,9 +211,8 @@ result = _logged(
     _required("method_version", sa.Integer),
     sa.CheckConstraint("(fingerprint IS NULL) <> (stratum_of IS NULL)", name="whole_or_stratum"),
 )
-result_input = sa.Table(
+result_input = _table(
     "result_input",
-    metadata,
     sa.Column("id", sa.ForeignKey(result.c.id), primary_key=True),
     sa.Column("record_id", sa.ForeignKey(record.c.id), primary_key=True),
 )
@@ -209,20 +226,24 @@ standing = _logged(
     sa.Index(None, "analysis_id", "id"),
 )
 
-_ADDED_ON_READING = ("stale", "provenance", "strata")
-_RESULT_TABLES: list[Mapped[Any]] = [
-    Mapped(Evaluation, "evaluation", result, skip=_ADDED_ON_READING),
-    Mapped(StudyCalibration, "calibration", result, skip=_ADDED_ON_READING),
-    Mapped(
-        Synthesis,
-        "synthesis",
-        result,
-        sa.CheckConstraint("(status = 'pooled') = (estimate IS NOT NULL)", name="gated"),
-        sa.CheckConstraint("status = 'refused' OR k >= 2", name="enough_studies"),
-        skip=_ADDED_ON_READING,
-    ),
-]
-RESULTS = {mapped.declaration.KIND: mapped for mapped in _RESULT_TABLES}
+RESULTS: dict[str, Mapped[Any]] = {}
+"""By kind of analysis. Importing `analyses.kinds` fills it."""
+
+_INVARIANTS = {
+    "synthesis": {
+        "gated": "(status = 'pooled') = (estimate IS NOT NULL)",
+        "enough_studies": "status = 'refused' OR k >= 2",
+    }
+}
+
+
+def declare_result(declaration: type[Result]) -> None:
+    """Add the tables of one kind of result, which take their columns from its fields."""
+    kind = declaration.KIND
+    checks = (sa.CheckConstraint(sql, name) for name, sql in _INVARIANTS.get(kind, {}).items())
+    added_on_reading = ("stale", "provenance", "strata")
+    RESULTS[kind] = Mapped(declaration, kind, result, *checks, skip=added_on_reading)
+
 
 # Runs
 
@@ -232,6 +253,7 @@ run_end = _logged(
     sa.Column("run_id", sa.ForeignKey(run.c.id), primary_key=True),
     _required("method_version", sa.Integer),
     *(_required(name, sa.Integer) for name in ("computed", "refused", "unchanged", "failed")),
+    sa.Column("read_entry_id", sa.Integer),  # the last entry that the run saw
 )
 run_failure = _logged(
     "run_failure",
@@ -240,8 +262,3 @@ run_failure = _logged(
     _required("analysis"),
     _required("cause"),
 )
-
-# Where the key is not one integer, SQLite would otherwise keep a second tree beside it.
-for _table in metadata.tables.values():
-    if [type(column.type) for column in _table.primary_key] not in ([], [sa.Integer]):
-        _table.dialect_options["sqlite"]["with_rowid"] = False

@@ -6,16 +6,12 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from registry.domain.analysis import Kind
-from registry.domain.record import Record
 from registry.store.database import bulk_select
 from registry.store.mapping import Row
 from registry.store.schema import (
-    RECORDS,
     analysis,
     audit_entry,
     result,
-    result_input,
     sample,
     standing,
 )
@@ -25,7 +21,7 @@ _CHUNK = 50_000
 
 
 class Answer(NamedTuple):
-    kind: Kind
+    kind: str
     id: int
     stale: bool
 
@@ -62,25 +58,6 @@ def answers(
 def analysis_of(connection: sa.Connection, result_id: int) -> int:
     query = sa.select(result.c.analysis_id).where(result.c.id == result_id)
     return int(connection.execute(query).scalar_one())
-
-
-def input_ids(result_ids: list[int]) -> sa.Select[Any]:
-    return sa.select(result_input.c.record_id).where(among(result_input.c.id, result_ids))
-
-
-def inputs(
-    connection: sa.Connection, result_ids: list[int], kinds: Sequence[str]
-) -> dict[int, list[Record]]:
-    """Each result's input records of these kinds, in the versions that it used."""
-    records: dict[int, Record] = {}
-    for kind in kinds:
-        records |= RECORDS[kind].load(connection, input_ids(result_ids))
-    found: dict[int, list[Record]] = {result_id: [] for result_id in result_ids}
-    pairs = result_input.select().where(among(result_input.c.id, result_ids))
-    for result_id, record_id in connection.execute(pairs):
-        if record_id in records:
-            found[result_id].append(records[record_id])
-    return found
 
 
 def computations(connection: sa.Connection, result_ids: list[int]) -> list[Row]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from registry.store import schema
+from registry.store import schema, triggers
 from registry.store.database import bulk_insert
 from registry.store.types import Timestamp
 
@@ -29,24 +29,22 @@ def read(connection: sa.Connection, name: str) -> Iterator[sa.Row[Any]]:
     return stream(connection, as_stored(table).order_by(*table.primary_key))
 
 
-def write(connection: sa.Connection, name: str, rows: Iterable[Sequence[Any]]) -> None:
-    bulk_insert(connection, _table(name), list(columns(name)), rows)
+def write(
+    connection: sa.Connection, name: str, header: Sequence[str], rows: Iterable[Sequence[Any]]
+) -> None:
+    bulk_insert(connection, _table(name), header, rows)
 
 
 def clear(connection: sa.Connection) -> None:
-    """Empty every table, lifting the guards inside this transaction. Only the owner can."""
-    ordered = [table.name for table in reversed(schema.metadata.sorted_tables)]
+    """Empty every table, lifting the triggers inside this transaction. Only the owner can."""
+    triggers.drop(connection)
+    tables = [table.name for table in schema.metadata.sorted_tables]
     if connection.dialect.name == "sqlite":
-        guards = "SELECT name, sql FROM sqlite_master WHERE name LIKE '%_no_delete'"
-        triggers = connection.exec_driver_sql(guards).all()
-        statements = [f"DROP TRIGGER {name}" for name, _ in triggers]
-        statements += [*(f"DELETE FROM {name}" for name in ordered), *(sql for _, sql in triggers)]
+        for name in reversed(tables):
+            connection.exec_driver_sql(f"DELETE FROM {name}")
     else:
-        statements = [f"ALTER TABLE {name} DISABLE TRIGGER append_only" for name in ordered]
-        statements += [f"TRUNCATE {', '.join(ordered)}"]
-        statements += [f"ALTER TABLE {name} ENABLE TRIGGER append_only" for name in ordered]
-    for statement in statements:
-        connection.exec_driver_sql(statement)
+        connection.exec_driver_sql(f"TRUNCATE {', '.join(tables)}")
+    triggers.create(connection)
 
 
 def as_stored(table: sa.Table) -> sa.Select[Any]:

@@ -59,6 +59,9 @@ def migrate(connection: sa.Connection) -> None:
     """Run the migrations in the caller's transaction, so that all apply or none."""
     from alembic import command, config, util
 
+    if connection.dialect.name == "sqlite":
+        # Or a user's own view on one of ours would stop a table from being altered.
+        connection.exec_driver_sql("PRAGMA legacy_alter_table = ON")
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     try:

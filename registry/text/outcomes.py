@@ -17,16 +17,20 @@ from registry.domain.words import (
 from registry.text.layout import page, paragraph, section, table
 
 _MOST_SHOWN = 100
+_DONE = {"add": "Added", "supersede": "Superseded", "retract": "Retracted"}
 
 
 def registration(result: Registration) -> str:
-    verbs = ("Would add", "Would supersede") if result.dry_run else ("Added", "Superseded")
-    counts = zip(
-        (*verbs, "Already had"), (result.added, result.superseded, result.unchanged), strict=True
-    )
-    totals = [f"{verb} {tally(records)}." for verb, records in counts if records]
+    changes = {"add": result.added, "supersede": result.superseded, "retract": result.retracted}
+    totals = [
+        f"{f'Would {verb}' if result.dry_run else _DONE[verb]} {tally(records)}."
+        for verb, records in changes.items()
+        if records
+    ]
+    if result.unchanged:
+        totals.append(f"Already had {tally(result.unchanged)}.")
     accounts = [line for account in result.files for line in _account(account)]
-    if result.dry_run or not (result.added or result.superseded):
+    if result.dry_run or not any(changes.values()):
         totals.append("Nothing was stored.")
     return page(accounts, section("Warnings", result.warnings), totals)
 

@@ -3,10 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from registry.domain.results import (
-    Evaluation,
-    StudyCalibration,
-)
+from registry.domain.results import NOT_EXTERNAL, Evaluation, StudyCalibration, StudyResult
 from registry.domain.words import (
     count,
     decimals_of,
@@ -29,7 +26,8 @@ SIGNS = (
 
 def evaluation(result: Evaluation) -> str:
     is_halved = any(each.sensitivity is not None for each in result.metrics)
-    rows = [["metric", "estimate", "95% CI", "SE", "unit", "samples", "with LLOQ/2" * is_halved]]
+    halved = "with LLOQ/2" if is_halved else ""
+    rows = [["metric", "estimate", "95% CI", "SE", "unit", "samples", halved]]
     about = defaultdict(list)
     for each in result.metrics:
         decimals = decimals_of(each)
@@ -47,8 +45,12 @@ def evaluation(result: Evaluation) -> str:
         )
         for note in each.notes:
             about[note].append(each.metric)
-    notes = [*result.notes, *(f"{listed(metrics)}: {note}" for note, metrics in about.items())]
+    notes = [
+        *_other_notes(result),
+        *(f"{listed(metrics)}: {note}" for note, metrics in about.items()),
+    ]
     return page(
+        _not_external(result),
         [f"Evaluation of {_subject(result)}"],
         table(rows, "<>>><>>"),
         paragraph(f"{SIGNS} See `pkreg list metrics`.", ""),
@@ -74,6 +76,7 @@ def forecasts(results: Sequence[Evaluation]) -> str:
         "trend is not only the gain from monitoring. `pkreg show ID` gives each column's notes."
     )
     return page(
+        _not_external(results[0]),
         [f"Forecasts of {results[0].model} in {results[0].study}, with 95% intervals"],
         table(rows, "<<" + ">" * len(results)),
         paragraph(caution, ""),
@@ -85,6 +88,7 @@ def calibration(result: StudyCalibration) -> str:
         "ln O = intercept + slope × ln P" if result.scale == "log" else "O = intercept + slope × P"
     )
     return page(
+        _not_external(result),
         [
             f"Calibration of {_subject(result)}",
             f"{model}, in {result.unit} (P predicted, O observed)",
@@ -93,9 +97,17 @@ def calibration(result: StudyCalibration) -> str:
         _ranges(result),
         _fitted(result),
         section("Reading", result.reading),
-        section("Notes", result.notes),
+        section("Notes", _other_notes(result)),
         footer(result),
     )
+
+
+def _not_external(result: StudyResult) -> list[str]:
+    return paragraph(f"{NOT_EXTERNAL} {result.not_external}", "") if result.not_external else []
+
+
+def _other_notes(result: Evaluation | StudyCalibration) -> list[str]:
+    return [note for note in result.notes if not note.startswith(NOT_EXTERNAL)]
 
 
 def _subject(result: Evaluation | StudyCalibration) -> str:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from registry import Registry, RegistryError
 from registry.maintenance import copies as copy
 from registry.store import tables
+from registry.store.schema import REVISION
 from tests.builders import add_studies, paired
 from tests.conftest import run_pkreg
 from tests.custody.filled import MODEL_FILE, only_sqlite, rows_of, sql
@@ -100,7 +101,8 @@ def test_any_text_and_float_survives_its_cell(tmp_path_factory, rows):
     path = tmp_path_factory.getbasetemp() / "cells.csv"
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("text", "number"), *(map(copy._cell, row) for row in rows)])
-    assert list(map(tuple, copy._rows(path, {"text": str, "number": float}))) == rows
+    header, *read = copy._rows(path, {"text": str, "number": float})
+    assert (header, list(map(tuple, read))) == (["text", "number"], rows)
 
 
 @only_sqlite
@@ -146,6 +148,6 @@ def test_a_copy_goes_into_no_existing_registry(reg, pkreg, tmp_path):
     assert "never replaces a history" in pkreg("import", folder, status=1).err
     assert f"restore {folder}" in pkreg("import", folder, "--dry-run", status=1).err
     manifest = folder / "manifest.json"
-    manifest.write_text(manifest.read_text().replace('"0001"', '"0999"'))
+    manifest.write_text(manifest.read_text().replace(f'"{REVISION}"', '"0999"'))
     assert "has the format 0999" in pkreg("restore", folder, status=1).err
     assert "is not a copy" in pkreg("restore", tmp_path, status=1).err

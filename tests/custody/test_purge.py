@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 from registry import InvalidValue, Registry
+from registry.analyses.kinds import KINDS
 from registry.store import scrubbing
 from registry.store.schema import PARTICIPANT_TABLES, metadata
 from tests.builders import add, add_model, paired
@@ -76,23 +77,25 @@ def test_a_purge_moves_nothing_and_results_still_answer(reg):
     assert reg.purge("a", reason="again").sets == 0
 
 
-def test_frozen_results_stay_current_and_poolable_whatever_changes(reg, monkeypatch):
+def test_kept_figures_stay_current_and_poolable_whatever_changes(reg, monkeypatch):
     add(reg, "metrics", {"name": "own", "aggregate": "median", "transform": "absolute"})
     before = reg.synthesize("m", "mean-error")
     reg.purge("a", reason="ended")
-    frozen = reg.evaluate("m", "a")
+    kept = reg.evaluate("m", "a").summary("rmse")
     reg.retract("metric", "own", reason="unused")
     twin = {"name": "twin", "aggregate": "mean", "sign": "observed-minus-predicted"}
     add(reg, "metrics", twin, twin | {"name": "new", "aggregate": "median"})
     reg.add_record("models", {"name": "m", "unit": "ng/mL"}, supersede=True, reason="house style")
-    for module in ("domain.analysis", "store.results", "store.runs", "maintenance.replay"):
-        monkeypatch.setattr(f"registry.{module}.METHOD_VERSION", 99)
+    for kind in KINDS.values():
+        monkeypatch.setattr(kind, "VERSION", 99)
 
     assert reg.sync().failures == ()
     assert not any(
         row["stale"] for kind in ("evaluations", "calibrations") for row in reg.rows(kind).rows
     )
-    assert reg.evaluate("m", "a").id == frozen.id
+    converted = reg.evaluate("m", "a").summary("rmse")
+    assert (converted.unit, converted.estimate) == ("ng/mL", approx(1000 * kept.estimate))
+    assert "not by version 99" in converted.notes[-1]
     after = reg.synthesize("m", "mean-error")
     assert (after.k, after.unit, after.estimate) == (4, "ng/mL", approx(1000 * before.estimate))
     assert "a" in [row.study for row in reg.synthesize("m", "twin").studies]

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from registry import InvalidValue, Registry, RegistryError
-from registry.analyses.paired import Task
+from registry.analyses import calibration
 from registry.analyses.schedule import trigger
 from registry.analyses.workers import processes
 from tests.builders import add, add_studies, estimate, link, paired
@@ -107,15 +107,15 @@ def test_a_malformed_scheduler_address_is_refused_at_once(pkreg):
 
 def test_one_failing_analysis_is_recorded_and_the_rest_go_on(reg, pkreg, monkeypatch):
     new_rows(reg, 2)
-    run = Task.run
+    fitted = calibration._fitted
 
-    def failing(task):
-        if (task.analysis.kind, task.analysis.study) == ("calibration", "new0"):
+    def failing(data, *rest):
+        if data.study == "new0":
             raise TypeError("a fault of ours")
-        return run(task)
+        return fitted(data, *rest)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Task, "run", failing)
+        patch.setattr(calibration, "_fitted", failing)
         outcome = pkreg("sync", "--json", "--fail-on", "refusal", status=1).json
     assert [each["cause"] for each in outcome["failures"]] == ["TypeError: a fault of ours"]
     assert (outcome["calibrations"], outcome["computed"] > 20) == (1, True)

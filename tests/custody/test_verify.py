@@ -1,10 +1,9 @@
 import pytest
 
 from registry import Registry
-from registry.domain import analysis
-from registry.maintenance import replay
+from registry.analyses.kinds import KINDS
 from registry.stats.study import clustered
-from registry.store import chain, hashes, mapping, schema
+from registry.store import chain, hashes, schema
 from tests.builders import add, add_model, add_studies, estimate, link
 from tests.custody.filled import only_sqlite, rows_of, sql, tamper
 
@@ -175,7 +174,8 @@ def test_replay_finds_a_wrong_number_whose_hashes_are_all_in_order(reg, monkeypa
 
 @only_sqlite
 def test_results_of_another_method_version_are_counted_and_not_replayed(reg, monkeypatch):
-    monkeypatch.setattr(replay, "METHOD_VERSION", analysis.METHOD_VERSION + 1)
+    for kind in KINDS.values():
+        monkeypatch.setattr(kind, "VERSION", kind.VERSION + 1)
     result = reg.verify()
     assert (result.ok, result.replayed, result.not_replayable) == (True, 0, result.results)
 
@@ -184,10 +184,9 @@ def test_an_entry_of_many_chunks_verifies(backend, monkeypatch):
     reg = Registry.open(backend.fresh())
     for module in (hashes, chain):
         monkeypatch.setattr(module, "CHUNK", 70)  # above the number of built-in records
-    monkeypatch.setattr(mapping, "_CHUNK", 33)
     add_studies(reg, *(names := [f"{letter}{n}" for letter in "aBé_" for n in range(40)]))
     add_model(reg)
-    add(reg, "estimates", *(estimate(name, -0.0) for name in names))
+    add(reg, "estimates", *(estimate(name, -0.0, se=1 + n) for n, name in enumerate(names)))
     assert reg.synthesize("m", "mean-error").k == len(names)
     assert reg.verify().ok
 

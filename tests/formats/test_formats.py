@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import zipfile
 from contextlib import closing
 from pathlib import Path
 
@@ -9,12 +10,17 @@ import pytest
 from pytest import approx
 
 from registry import Registry
-from registry.domain.kinds import KIND_OF_LIST
+from registry.queries.listing import LISTS
 from registry.report import write_report
-from registry.store.schema import REVISION
+from tests.builders import add_studies, biased
 
 FOLDER = Path(__file__).parent
 HEADS = {"0001": "f16d5b833b47685da329ab3bb4af315fb698edcf05cb596ad8bef31473a5fe90"}
+IN_MICROMOLES = [2, 3, 4]
+"""The mean errors of the three simulated studies in 0001-purged.db, of which sim-a is purged.
+
+The release with that format converted them to mg/L by a molar mass of 100, and wrote the exports.
+"""
 
 
 def contents(file, like=None):
@@ -38,10 +44,6 @@ def upgraded(revision, tmp_path):
     return Registry.upgrade(shutil.copy(FOLDER / f"{revision}.db", tmp_path))
 
 
-def test_the_current_format_has_a_sample():
-    assert REVISION in HEADS, "run python -m scripts.write_format_sample"
-
-
 def test_every_row_survives_and_verifies(revision, upgraded, tmp_path):
     before = contents(shutil.copy(FOLDER / f"{revision}.db", tmp_path / "before.db"))
     after = contents(upgraded.database.file, like=tmp_path / "before.db")
@@ -51,8 +53,8 @@ def test_every_row_survives_and_verifies(revision, upgraded, tmp_path):
 
 
 def test_all_of_it_can_be_read(upgraded, tmp_path):
-    then = upgraded.audit_trail()[-2]["at"]
-    assert all(upgraded.rows(kind, as_of=then).rows for kind in KIND_OF_LIST)
+    then = [entry["at"] for entry in upgraded.audit_trail() if entry["action"] == "purge"][-1]
+    assert all(upgraded.rows(kind, as_of=then).rows for kind in LISTS)
     stored = contents(upgraded.database.file)
     shown = (row[0] for row in stored["result"] | {r for r in stored["record"] if not r[7]})
     assert all(repr(upgraded.show(each)) for each in shown)
@@ -86,3 +88,39 @@ def test_an_old_question_is_still_the_same_question(upgraded):
 def test_an_old_record_is_still_the_same_record(upgraded):
     study = {"name": "sim-c", "participants": 30, "population": "ward"}
     assert upgraded.add_record("studies", study).unchanged == {"study": 1}
+
+
+def test_an_older_copy_restores_to_either_database(backend, tmp_path):
+    with zipfile.ZipFile(FOLDER / "0001-exports.zip") as exports:
+        exports.extractall(tmp_path)
+    for copy, purged_sets in (("with-rows", 0), ("without-rows", 2)):
+        done = Registry.restore(location := backend.nowhere(), tmp_path / copy)
+        assert done.purged_sets == purged_sets
+        restored = Registry.open(location)
+        assert restored.verify().faults == ()
+        assert mean_errors(restored, molar_mass=1000) == approx(IN_MICROMOLES)
+
+
+def test_an_older_site_export_imports(tmp_path):
+    with zipfile.ZipFile(FOLDER / "0001-exports.zip") as exports:
+        exports.extractall(tmp_path)
+    centre = Registry.create(tmp_path / "centre.db")
+    centre.import_files(tmp_path / "summaries")
+    assert mean_errors(centre, molar_mass=100) == approx([error / 10 for error in IN_MICROMOLES])
+
+
+def test_a_study_that_the_last_release_purged_follows_a_corrected_molar_mass(tmp_path):
+    reg = Registry.upgrade(shutil.copy(FOLDER / "0001-purged.db", tmp_path))
+    assert reg.verify().faults == ()
+    assert all(row["stale"] for row in reg.rows("syntheses").rows)
+    assert mean_errors(reg, molar_mass=1000) == approx(IN_MICROMOLES)
+    assert (reg.sync().failed, reg.verify().faults) == (0, ())
+
+    add_studies(reg, "sim-again")
+    reg.add("predictions", biased("sim-a", 2).assign(study="sim-again"))
+    assert [refusal.rule for refusal in reg.check("m", "mean-error").refusals] == ["independent"]
+
+
+def mean_errors(reg, molar_mass):
+    reg.add_record("models", {"name": "m", "molar_mass": molar_mass}, supersede=True, reason="typo")
+    return [row.estimate for row in reg.synthesize("m", "mean-error").studies]

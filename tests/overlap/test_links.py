@@ -125,7 +125,7 @@ def test_molar_data_are_compared_once_a_molar_mass_is_known(reg):
 
 def test_another_analyte_is_not_compared(reg):
     add_model(reg, "other", analyte="metabolite")
-    bring(reg, "b", range(10), model="other")
+    bring(reg, "b", range(9), model="other")
     assert detected(reg) == {}
 
 
@@ -156,7 +156,8 @@ def test_the_link_outlives_the_rows_of_one_side(linked, how):
         linked.retract("study", "a", reason="withdrawn")
     correct(linked, "b", range(7, 18))
     bring(linked, "c", range(5))
-    assert detected(linked) == {("a", "b"): 3}
+    seen_in_kept_rows = {("a", "c"): 5} if how == "retract" else {}
+    assert detected(linked) == {("a", "b"): 3} | seen_in_kept_rows
 
 
 def test_a_retracted_link_returns_only_if_the_count_grows(linked):

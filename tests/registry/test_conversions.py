@@ -175,7 +175,7 @@ def test_the_unit_of_a_pool(reg, units, model_unit, asked, expected):
     add(
         reg,
         "estimates",
-        *(estimate(study, 1, unit=unit) for study, unit in zip("ab", units, strict=True)),
+        *(estimate(s, n, unit=unit) for s, n, unit in zip("ab", (1, 2), units, strict=True)),
     )
     assert reg.synthesize("m", "mean-error", unit=asked).unit == expected
 

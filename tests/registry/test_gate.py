@@ -4,15 +4,19 @@ import subprocess
 import sys
 
 import pandas as pd
+import pandera.pandas as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
 from registry import InvalidInput, PoolingRefused, check
+from registry.analyses.synthesis.fitting import Members
 from registry.domain.records import Link
-from registry.gate import rules, screening
+from registry.gate import rules
 from registry.gate.lineage import Lineage
+from registry.gate.refusals import WORDS
+from registry.gate.screening import Passed, Screened
 from tests.builders import add, add_model, add_studies, estimate, link, paired, three_studies
 
 
@@ -254,10 +258,38 @@ def test_no_environment_variable_turns_the_gate_off():
 
 
 def test_a_crash_in_a_rule_is_not_taken_for_a_refusal(monkeypatch):
-    faulty = rules.Rule("faulty", lambda rows: rows["absent"], lambda *_: ("", ""))
-    monkeypatch.setattr(screening, "POOL_RULES", (faulty,))
-    with pytest.raises(KeyError, match="absent"):
+    class Faulty(rules.Pools):
+        @pa.dataframe_check(name="faulty")
+        def faulty(cls, rows):
+            return rows["absent"]
+
+    monkeypatch.setattr(rules, "Pools", Faulty)
+    with pytest.raises(RuntimeError, match="absent"):
         check(frame())
+
+
+def test_the_declared_models_are_what_refuses(monkeypatch):
+    class Stricter(rules.Pools):
+        @pa.check("independent_studies", name="enough-studies")
+        def enough_studies(cls, counts):
+            return counts >= 3
+
+    assert check(frame()).ok
+    monkeypatch.setattr(rules, "Pools", Stricter)
+    assert [refusal.rule for refusal in check(frame()).refusals] == ["enough-studies"]
+
+
+def test_every_declared_rule_has_its_words():
+    schemas = [model.to_schema() for model in (rules.Offered, rules.Entered, rules.Pools)]
+    holders = [holder for schema in schemas for holder in (schema, *schema.columns.values())]
+    assert {rule.name for holder in holders for rule in holder.checks} == WORDS.keys()
+
+
+def test_only_screening_makes_a_pool_that_can_be_fitted():
+    with pytest.raises(TypeError, match="Only `screen`"):
+        Passed(None, (), object())
+    with pytest.raises(TypeError, match="passed the gate"):
+        Members.of(Screened(None, ()))
 
 
 STUDIES = "abcdef"
@@ -265,19 +297,33 @@ pairs = st.sets(st.sampled_from(STUDIES), min_size=2, max_size=2).map(frozenset)
 kinds = st.sampled_from(["same", "subset", "overlap", "independent"])
 
 
-@given(st.dictionaries(pairs, kinds), st.sets(pairs))
+@settings(max_examples=300)
+@given(st.dictionaries(pairs, kinds), st.dictionaries(pairs, st.sampled_from([min, max, None])))
 def test_dependence_equals_a_naive_closure(declared, detected):
-    joined = {pair for pair, kind in declared.items() if kind != "independent"}
-    for _ in STUDIES:
-        joined |= {one ^ other for one in joined for other in joined if len(one ^ other) == 2}
-    cleared = {pair for pair, kind in declared.items() if kind == "independent"}
-    kinds_in_order = [*((pair, "detected") for pair in detected), *declared.items()]
     links = [
-        Link(id=place, study=min(pair), other=max(pair), kind=kind)
-        for place, (pair, kind) in enumerate(kinds_in_order)
+        Link(study=min(pair), other=max(pair), kind="detected", contained=part and (part(pair),))
+        for pair, part in detected.items()
     ]
-    found = {frozenset((each.study, each.other)) for each in Lineage(links).among(STUDIES)}
-    assert found == (joined | detected) - cleared
+    links += (Link(id=1, study=min(p), other=max(p), kind=kind) for p, kind in declared.items())
+
+    cleared = {pair for pair, kind in declared.items() if kind == "independent"}
+    chained = declared.keys() - cleared
+    inside = {(study, study) for study in STUDIES}
+    inside |= {(min(p), max(p)) for p, kind in declared.items() if kind in ("same", "subset")}
+    inside |= {(max(p), min(p)) for p, kind in declared.items() if kind == "same"}
+    inside |= {(f(p), *p - {f(p)}) for p, f in detected.items() if f and p not in cleared}
+    for _ in STUDIES:
+        chained |= {one ^ other for one in chained for other in chained if len(one ^ other) == 2}
+        inside |= {(a, d) for a, b in inside for c, d in inside if b == c}
+    meet = ((chained | detected.keys()) - cleared) | {frozenset(study) for study in STUDIES}
+    expected = {
+        frozenset((u, v)) for x, u in inside for y, v in inside if {x, y} in meet and u != v
+    }
+
+    lineage = Lineage(links)
+    for study in STUDIES:
+        found = {frozenset((study, other)) for other in lineage.dependents(study)}
+        assert found == {pair for pair in expected - cleared if study in pair}
 
 
 def test_a_review_does_not_clear_an_overlap_that_the_data_showed_later():

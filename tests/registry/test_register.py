@@ -247,7 +247,7 @@ def test_warnings_of_a_likely_slip(reg):
     (warning,) = add(reg, "estimates", estimate("dev", 900, se=400), dry_run=True).warnings
     assert "ng/mL" in warning
     (warning,) = add(reg, "estimates", estimate("dev", 1.1), dry_run=True).warnings
-    assert "dev and b report the very same figures" in warning
+    assert "b and dev report identical figures" in warning
     assert add(reg, "estimates", estimate("dev", 0.001)).warnings == ()
     rows = paired("a")
     (warning,) = reg.add(

@@ -14,7 +14,7 @@ from alembic.script import ScriptDirectory
 
 from registry import Registry, RegistryError
 from registry.bundled import MIGRATIONS, SEEDS
-from registry.domain.kinds import KIND_OF_LIST
+from registry.queries.listing import LISTS
 from registry.store import schema
 from tests.builders import add_studies, three_studies
 from tests.conftest import run_pkreg
@@ -81,8 +81,10 @@ def test_no_back_door_replaces_or_empties_a_table(demo):
 @pytest.mark.parametrize(
     "statement",
     [
-        "link_record VALUES (1, 'sim-north-icu', 'typo', 'same', NULL, NULL)",
-        "link_record VALUES (1, 'sim-north-icu', 'sim-east-ward', 'independent', NULL, NULL)",
+        "link_record (id, study, other, kind, shared, reason) "
+        "VALUES (1, 'sim-north-icu', 'typo', 'same', NULL, NULL)",
+        "link_record (id, study, other, kind, shared, reason) "
+        "VALUES (1, 'sim-north-icu', 'sim-east-ward', 'independent', NULL, NULL)",
         "model_record (id, name, analyte, file, developed_on, sha256) "
         "VALUES (1, 'sim-adult', 'x', '[]', '[]', 'other')",
     ],
@@ -92,7 +94,7 @@ def test_constraints_hold_without_our_code(demo, statement):
         execute(demo, f"INSERT INTO {statement}")
 
 
-@pytest.mark.parametrize("kind", KIND_OF_LIST)
+@pytest.mark.parametrize("kind", LISTS)
 def test_each_list_is_a_view_with_a_history(demo, kind):
     columns, rows = demo.rows(kind)
     assert rows

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from registry.domain import analysis
-from registry.store import results, runs
+from registry.analyses import calibration, evaluation, synthesis
+from registry.store import runs
 from registry.store.audit import Change
 from tests.builders import add, add_model, add_studies, estimate, link, paired, three_studies
 
@@ -124,13 +124,17 @@ def test_a_sign_twin_is_pooled_only_if_someone_reported_it(reg):
     assert twin in {each.metric for each in reg.sync().changes}
 
 
-def test_a_new_method_version_recomputes_everything(reg, monkeypatch):
-    for module in (analysis, results, runs):
-        monkeypatch.setattr(
-            module, "METHOD_VERSION", analysis.METHOD_VERSION + (module is analysis)
-        )
-    assert reg.sync().computed == 2
+@pytest.mark.parametrize(
+    ("kind", "renewed"), [(evaluation, (1, 0, 1)), (calibration, (0, 1, 0)), (synthesis, (0, 0, 2))]
+)
+def test_a_new_method_renews_only_what_rests_on_it(reg, monkeypatch, kind, renewed):
+    reg.add("predictions", paired("d"))  # so the pool of m needs an evaluation, and that of n none
+    reg.sync()
+    monkeypatch.setattr(kind, "VERSION", kind.VERSION + 1)
+    outcome = reg.sync()
+    assert (outcome.evaluations, outcome.calibrations, outcome.computed) == renewed
     assert reg.sync().computed == 0
+    assert reg.verify().ok
 
 
 def test_one_failure_is_recorded_and_the_rest_go_on(reg, pkreg):
@@ -174,7 +178,7 @@ def test_an_evaluation_on_development_data_follows_the_link_that_makes_it_so(reg
 def test_a_pool_follows_the_attribute_for_which_it_passed_a_study_over(reg):
     add_studies(reg, "x", "y", population="icu")
     add_studies(reg, "z", population="ward")
-    add(reg, "estimates", *(estimate(study, 0.1) for study in "xyz"))
+    add(reg, "estimates", *(estimate(study, n) for n, study in enumerate("xyz")))
     first = reg.synthesize("m", "mean-error", where="population=icu")
     reg.add_record("studies", {"name": "z", "assay": "LC-MS"}, supersede=True, reason="stated")
     assert not reg.show(first.id).stale

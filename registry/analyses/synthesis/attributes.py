@@ -7,12 +7,13 @@ from math import isfinite
 
 import numpy as np
 
-from registry.analyses.synthesis.members import Members, inference
+from registry.analyses.synthesis.fitting import Members, inference
 from registry.domain.errors import InvalidValue
 from registry.domain.names import fold
 from registry.domain.results import AttributeTest, Coefficient
 from registry.domain.words import listed
 from registry.gate.pool import Candidate, Pool
+from registry.gate.screening import Passed
 from registry.stats import pooling
 from registry.stats.scales import Floats
 
@@ -37,7 +38,6 @@ def strata(pool: Pool) -> dict[str, Pool]:
             options=options,
             candidates=tuple(groups[name]),
             left_out=tuple(each for each in pool.left_out if each.study in lost[name]),
-            refusals=(),
             notes=(),
         )
         for name in sorted(groups)
@@ -73,9 +73,10 @@ def _label(group: str, members: list[Candidate], feature: str) -> str:
 
 
 def regression(
-    pool: Pool, feature: str, as_groups: bool = False
+    passed: Passed, feature: str, as_groups: bool = False
 ) -> tuple[tuple[Coefficient, ...], AttributeTest]:
-    terms, members = design(pool, feature, as_groups), Members.of(pool, pool.options.variances)
+    pool = passed.pool
+    terms, members = design(pool, feature, as_groups), Members.of(passed)
     matrix = np.column_stack(list(terms.values()))
     fit = pooling.regress(members.values, members.variances, matrix, **inference(pool))
     coefficients = tuple(

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from math import isclose
 
-from registry.analyses.scope import Selection
+from registry.analyses.synthesis.selection import Selection
 from registry.domain.catalogue import Catalogue
 from registry.domain.metrics import Metric
 from registry.domain.records import Estimate
@@ -30,7 +31,7 @@ def pool_of(selection: Selection, evaluations: Mapping[str, Evaluation]) -> Pool
         left_out=tuple(selection.passed_over),
     )
     intake, notes = Intake(pool, catalogue), []
-    candidates = [intake.stranger(*each) for each in selection.strangers.items()]
+    candidates = [intake.absent(*named) for named in selection.named_but_absent.items()]
     for study, evidence in selection.evidence.items():
         figures = [intake.reported(each) for each in evidence if isinstance(each, Estimate)]
         if evaluation := selection.evaluations.get(study):
@@ -55,15 +56,30 @@ class Intake:
         study = self._catalogue.studies[figure.study]
         metric, to_percent, conversion = self._terms_of(figure)
         value, variance = reported.on_pooling_scale(figure, metric.scale, to_percent)
-        # Filled in by assignment, which for so many is twice as quick as by keyword.
-        row = StudyRow(study.name, None)
-        row.participants, row.samples = figure.participants or study.participants, figure.samples
-        row.reported, row.variance_from = figure.estimate, figure.variance_from
-        row.reported_metric, row.reported_unit = figure.metric, figure.unit
-        made = Candidate(study, row, figure.model, metric, figure.prediction, figure.endpoint)
-        made.is_named, made.notes = study.name in self._pool.options.study, figure.notes
-        made.own_variance, made.converts = variance, conversion is not None
-        if conversion:
+        row = StudyRow(
+            study=study.name,
+            estimate=None,
+            participants=figure.participants or study.participants,
+            samples=figure.samples,
+            variance_from=figure.variance_from,
+            reported=figure.estimate,
+            reported_metric=figure.metric,
+            reported_unit=figure.unit,
+        )
+        made = Candidate(
+            study=study,
+            row=row,
+            model=figure.model,
+            metric=metric,
+            prediction=figure.prediction,
+            endpoint=figure.endpoint,
+            is_named=study.name in self._pool.options.study,
+            own_variance=variance,
+            notes=figure.notes,
+            converts=False,
+        )
+        if conversion and self._was_converted_as_here(figure):
+            made.converts = True
             made.value = made.corrected = conversion.scaled(value)
             if figure.corrected is not None:
                 made.corrected = conversion.scaled(figure.corrected)
@@ -71,12 +87,14 @@ class Intake:
             row.variance = conversion.scaled_variance(variance)
             row.ci_lower, row.ci_upper = self._interval(figure, conversion, made)
             row.conversion = conversion.description
+        elif conversion:
+            row.reported_unit = described(figure.data_unit, figure.data_factor or 1)
         return made
 
     def computed(self, evaluation: Evaluation, own_unit: str) -> Candidate | None:
         """Paired data enter as a site's summary of them would, so the two pool alike."""
         metric = self._pool.metric
-        # An evaluation frozen by a purge can predate this metric, yet hold one that converts to it.
+        # What was kept of purged rows can predate this metric, yet hold one that converts to it.
         names = metric.name, *(twin.name for twin in self._catalogue.families[metric.family])
         if figure := next(filter(None, map(evaluation.summary, names)), None):
             made = self.reported(figure)
@@ -90,7 +108,7 @@ class Intake:
         notes = undefined[0].notes if undefined else evaluation.notes
         return replace(self.without_figure(evaluation.study), row=row, notes=notes)
 
-    def stranger(self, study: str, subject: tuple[str, str] | None) -> Candidate:
+    def absent(self, study: str, subject: tuple[str, str] | None) -> Candidate:
         """A study that has only another prediction type or endpoint, or nothing on this model."""
         blank = self.without_figure(study)
         if subject:
@@ -108,6 +126,14 @@ class Intake:
             row=StudyRow(study=study, estimate=None),
             is_named=study in pool.options.study,
         )
+
+    def _was_converted_as_here(self, figure: Estimate) -> bool:
+        """Whether the factor by which a site converted its data is still the right one."""
+        if not (figure.data_unit and figure.unit):
+            return True
+        units, molar_mass = self._catalogue.units, self._pool.model.molar_mass
+        factor = units.factor(figure.data_unit, figure.unit, molar_mass)
+        return isclose(factor or 0, figure.data_factor or 1)
 
     def _terms_of(self, figure: Estimate) -> tuple[Metric, float, Conversion | None]:
         """What all figures of one metric and unit have in common."""

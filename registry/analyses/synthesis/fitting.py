@@ -1,98 +1,158 @@
-"""Fit many pools in as few calls as their options allow."""
+"""Fit the pools that passed the gate, in as few calls as their options allow."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import fields
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from itertools import islice
-from operator import attrgetter
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from registry.analyses.synthesis.members import Members, dependence, inference, limits
 from registry.domain.metrics import Scale
 from registry.domain.options import Variances
-from registry.domain.results import Refit, StudyRow, Summary
+from registry.domain.results import Refit, StudyRow, Summary, Synthesis
+from registry.gate.dependence import correlations
 from registry.gate.pool import Pool
+from registry.gate.screening import Passed
 from registry.stats import pooling
 from registry.stats.pooling.results import LOCATIONS
-from registry.stats.scales import Floats, from_scale
-
-Figures = dict[str, Any]
+from registry.stats.scales import Floats, from_scale, to_scale
+from registry.stats.study import smooth
 
 _POOLED = (*LOCATIONS, "se", "tau2", "tau2_lower", "tau2_upper", "q", "q_p", "i2", "probability")
+_SUMMARY = [field.name for field in fields(Summary)]
+_REFIT = [field.name for field in fields(Refit) if field.name != "study"]
 _FEWEST_ROBUST_DF = 4
 _FRAGILE = (
     "The robust interval has only {df:.1f} degrees of freedom. Below 4 it is not to be trusted, "
     "and can be too narrow when the groups happen to agree."
 )
-_SUMMARY = [each.name for each in fields(Summary)]
-_REFIT = [each.name for each in fields(Refit) if each.name != "study"]
 
 
-def fit(pools: Sequence[Pool], variances: Variances | None = None) -> list[Figures]:
-    """For each pool, the pooled fields of its `Synthesis`."""
-    batches = defaultdict[Hashable, list[Pool]](list)
-    for pool in pools:
-        options = pool.options
+@dataclass(frozen=True)
+class Members:
+    """The numbers that a pool hands to the statistics."""
+
+    values: Floats
+    variances: Floats
+    kind: Literal["own", "smoothed", "partly smoothed"]
+
+    @classmethod
+    def of(cls, passed: Passed, variances: Variances | None = None) -> "Members":
+        """On the pool's own choice of variances, unless another is given."""
+        if not isinstance(passed, Passed):
+            raise TypeError("Only a pool that passed the gate can be fitted.")
+        pool = passed.pool
+        variances = variances or pool.options.variances
+        rows = [candidate.row for candidate in pool.candidates]
+        values = np.array([candidate.value for candidate in pool.candidates])
+        own = np.array([row.variance for row in rows])
+        sizes = [
+            row.participants
+            if variances == "smoothed" or (variances, row.variance_from) == ("auto", "paired data")
+            else None
+            for row in rows
+        ]
+        if pool.options.method == "fixed" or not any(sizes):
+            return cls(values, own, "own")
+        smoothed = smooth(own, np.array(sizes, float))
+        kept = np.isnan(smoothed)
+        corrected = np.array([candidate.corrected for candidate in pool.candidates])
+        return cls(
+            np.where(kept, values, corrected),
+            np.where(kept, own, smoothed),
+            "partly smoothed" if kept.any() else "smoothed",
+        )
+
+
+def fit(
+    unfitted: dict[Passed, Synthesis], variances: Variances | None = None
+) -> dict[Passed, Synthesis]:
+    """Each result with its pooled figures filled in."""
+    batches = defaultdict[Hashable, list[Passed]](list)
+    for passed in unfitted:
+        pool, options = passed.pool, passed.pool.options
         settings = options.method, options.ci, options.pi, options.level, options.accept
         is_alone = pool.dependences or options.overlap == "robust"
-        batches[pool if is_alone else (settings, pool.scale, len(pool.candidates))].append(pool)
-    fitted = {
-        pool: figures
+        batches[pool if is_alone else (settings, pool.scale, len(pool.candidates))].append(passed)
+    return {
+        passed: result
         for batch in batches.values()
-        for pool, figures in zip(batch, _fit(batch, variances), strict=True)
+        for passed, result in zip(batch, _fit(batch, unfitted, variances), strict=True)
     }
-    return [fitted[pool] for pool in pools]
 
 
-def _fit(pools: Sequence[Pool], variances: Variances | None) -> Iterator[Figures]:
-    first, scale = pools[0], pools[0].scale
-    members = [Members.of(pool, variances or pool.options.variances) for pool in pools]
+def inference(pool: Pool) -> dict[str, Any]:
+    """The arguments that `synthesize` and `regress` share."""
+    options = pool.options
+    return {"method": options.method, "ci": options.ci, "level": options.level, **_dependence(pool)}
+
+
+def _fit(
+    batch: Sequence[Passed], unfitted: dict[Passed, Synthesis], variances: Variances | None
+) -> Iterator[Synthesis]:
+    first = batch[0].pool
+    options, scale = first.options, first.scale
+    members = [Members.of(passed, variances) for passed in batch]
     pooled = pooling.synthesize(
-        *_arrays(members), **inference(first), pi=first.options.pi, accept=limits(first)
+        *_arrays(members), **inference(first), pi=options.pi, accept=_limits(first)
     )
     textbook = pooled.fixed, pooled.conventional
-    if first.options.overlap != "robust" and any(each.kind != "own" for each in members):
-        values, own = _arrays([Members.of(pool, "own") for pool in pools])
-        textbook = pooling.textbook(values, own, first.options.level, **dependence(first))
-
-    is_fragile = first.options.overlap == "robust" and pooled.df < _FEWEST_ROBUST_DF
+    if options.overlap != "robust" and any(used.kind != "own" for used in members):
+        values, own = _arrays([Members.of(passed, "own") for passed in batch])
+        textbook = pooling.textbook(values, own, options.level, **_dependence(first))
+    is_fragile = options.overlap == "robust" and pooled.df < _FEWEST_ROBUST_DF
     cautions = (_FRAGILE.format(df=pooled.df),) if is_fragile else ()
 
-    whole = zip(*_columns(pooled, _POOLED, scale), strict=True)
-    fixed, conventional = (_summaries(each, scale) for each in textbook)
-    rows = [each.row for pool in pools for each in pool.candidates]
-    studies = _entered(rows, members, pooled.weights)
-    refits = map(Refit, [row.study for row in rows], *_columns(pooled.leave_one_out, _REFIT, scale))
-    for figures, used in zip(whole, members, strict=True):
-        yield dict(zip(_POOLED, figures, strict=True)) | {
-            "variances": used.kind,
-            "fixed": next(fixed),
-            "conventional": next(conventional),
-            "studies": tuple(islice(studies, len(used.values))),
-            "leave_one_out": tuple(islice(refits, len(used.values))),
-            "notes": pooled.withheld + cautions,
-        }
+    figures = zip(*_columns(pooled, _POOLED, scale), strict=True)
+    fixed, conventional = (_summaries(estimate, scale) for estimate in textbook)
+    weights = np.reshape(pooled.weights, (len(batch), -1)).tolist()
+    names = [row.study for passed in batch for row in unfitted[passed].studies]
+    refits = map(Refit, names, *_columns(pooled.leave_one_out, _REFIT, scale))
+    for passed, used, own_weights in zip(batch, members, weights, strict=True):
+        result = unfitted[passed]
+        yield replace(
+            result,
+            **dict(zip(_POOLED, next(figures), strict=True)),
+            variances=used.kind,
+            fixed=next(fixed),
+            conventional=next(conventional),
+            studies=tuple(_entered(result.studies, used, own_weights)),
+            leave_one_out=tuple(islice(refits, result.k)),
+            notes=(*result.notes, *pooled.withheld, *cautions),
+        )
 
 
-def _entered(
-    rows: Sequence[StudyRow], members: Sequence[Members], weights: Floats
-) -> Iterator[StudyRow]:
+def _entered(rows: Sequence[StudyRow], used: Members, weights: list[float]) -> Iterator[StudyRow]:
     """Copies of the rows, since a study enters its stratum with another weight."""
-    columns: dict[str, Iterable[Any]] = {
-        each.name: map(attrgetter(each.name), rows) for each in fields(StudyRow)
-    }
-    values, variances = _arrays(members)
-    columns["weight"] = weights.ravel().tolist()
-    columns["pooled_value"] = values.ravel().tolist()
-    columns["pooled_variance"] = variances.ravel().tolist()
-    return map(StudyRow, *columns.values())
+    entered = zip(rows, weights, used.values.tolist(), used.variances.tolist(), strict=True)
+    for row, weight, value, variance in entered:
+        copy = StudyRow(*vars(row).values())
+        copy.weight, copy.pooled_value, copy.pooled_variance = weight, value, variance
+        yield copy
+
+
+def _dependence(pool: Pool) -> dict[str, Any]:
+    if pool.options.overlap == "robust":
+        return {"groups": [pool.groups[candidate.name] for candidate in pool.candidates]}
+    return {"correlation": correlations(pool)} if pool.dependences else {}
+
+
+def _limits(pool: Pool) -> tuple[float, float] | None:
+    """The acceptance limits on the pooling scale."""
+    if not pool.options.accept:
+        return None
+    low, high = pool.options.accept
+    ends = {"identity": (-np.inf, np.inf), "log": (0, np.inf), "logit": (0, 100)}[pool.scale]
+    own = np.clip([ends[0] if low is None else low, ends[1] if high is None else high], *ends)
+    with np.errstate(divide="ignore"):
+        lower, upper = to_scale(own, pool.scale).tolist()
+    return lower, upper
 
 
 def _arrays(members: Sequence[Members]) -> Any:
     """A row per pool; a lone pool stays flat, as one with dependent studies must."""
-    stacked = np.array([(each.values, each.variances) for each in members])
+    stacked = np.array([(used.values, used.variances) for used in members])
     return stacked[0] if len(members) == 1 else stacked.swapaxes(0, 1)
 
 

@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
-from registry.analyses.paired import LoadSamples, Task
-from registry.analyses.scope import Selection
-from registry.analyses.synthesis.members import Members
+from registry.analyses.context import Context
+from registry.analyses.evaluation import as_samples
+from registry.analyses.paired import PairedData
+from registry.analyses.synthesis.fitting import Members
+from registry.analyses.synthesis.selection import Selection
 from registry.domain.hashing import digest
 from registry.domain.results import BootstrapInterval
 from registry.domain.words import listed
-from registry.gate.pool import Candidate, Pool
+from registry.gate.pool import Pool
+from registry.gate.screening import Passed
 from registry.stats import pooling, study
 from registry.stats.scales import Floats, from_scale
 
@@ -16,28 +19,33 @@ _REPLICATES = 1000
 
 
 def bootstrap(
-    pool: Pool, selection: Selection, load: LoadSamples
+    passed: Passed, selection: Selection, context: Context
 ) -> tuple[BootstrapInterval | None, list[str]]:
-    members, options = Members.of(pool, pool.options.variances), pool.options
-    spreads = [_spread(each, pool, selection, load) for each in pool.candidates]
+    """The interval, unless it is withheld, and its notes."""
+    pool, members = passed.pool, Members.of(passed)
+    paired = _paired_data(pool, selection)
+    replicates: list[Floats | None] = []
+    for candidate, entered in zip(pool.candidates, members.values, strict=True):
+        data, drawn = paired.get(candidate.name), None
+        if data and not data.is_purged:
+            samples = as_samples(data, data.samples(context)[0])
+            drawn = study.replicates(samples, pool.metric, _REPLICATES) - (candidate.value or 0.0)
+        replicates.append(entered + drawn if drawn is not None and len(drawn) else None)
     result = pooling.bootstrap(
         members.values,
         members.variances,
-        replicates=[
-            None if s is None else y + s for y, s in zip(members.values, spreads, strict=True)
-        ],
-        draws=options.bootstrap or 0,
+        replicates=replicates,
+        draws=pool.options.bootstrap or 0,
         # Seeded from what no change of unit or of order can move.
         seed=int(digest([pool.metric.family, sorted(pool.names)])[:16], 16),
-        method=options.method,
-        level=options.level,
-        groups=[pool.groups[each.name] for each in pool.candidates] if pool.dependences else None,
+        method=pool.options.method,
+        level=pool.options.level,
+        groups=[pool.groups[c.name] for c in pool.candidates] if pool.dependences else None,
     )
     notes = [result.note] if result.note else []
-    if whole := [each.name for each, s in zip(pool.candidates, spreads, strict=True) if s is None]:
+    if whole := [c.name for c, own in zip(pool.candidates, replicates, strict=True) if own is None]:
         notes.append(f"The bootstrap takes the figures of {listed(whole)} as they stand.")
-    evaluations = (selection.evaluations.get(name) for name in whole)
-    if purged := [e.study or "" for e in evaluations if e and not selection.scope.has_rows(e)]:
+    if purged := [name for name, data in paired.items() if data.is_purged]:
         notes.append(f"The rows of {listed(purged)} were purged, so cannot be resampled.")
     if not result.draws:
         return None, notes
@@ -45,17 +53,13 @@ def bootstrap(
     return BootstrapInterval(ci_lower=lower, ci_upper=upper, draws=result.draws), notes
 
 
-def _spread(
-    candidate: Candidate, pool: Pool, selection: Selection, load: LoadSamples
-) -> Floats | None:
-    """How far resampling its participants moves a study's figure; None without their rows."""
-    evaluation = selection.evaluations.get(candidate.name)
-    if not evaluation or evaluation.rivals or candidate.row.variance_from != "paired data":
-        return None
-    if not selection.scope.has_rows(evaluation):
-        return None
-    if pool.metric.dimension in ("concentration", "log-concentration"):
-        evaluation = replace(evaluation, options={"unit": pool.unit})
-    task = Task.of(evaluation, selection.scope, load)
-    replicates = study.replicates(task.paired(), pool.metric, _REPLICATES)
-    return replicates - (candidate.value or 0.0) if len(replicates) else None
+def _paired_data(pool: Pool, selection: Selection) -> dict[str, PairedData]:
+    """By study, the data that gave its figure here, in the pool's unit."""
+    found = {}
+    for candidate in pool.candidates:
+        evaluation = selection.evaluations.get(candidate.name)
+        if evaluation and not evaluation.rivals and candidate.row.variance_from == "paired data":
+            if pool.metric.dimension in ("concentration", "log-concentration"):
+                evaluation = replace(evaluation, options={"unit": pool.unit})
+            found[candidate.name] = PairedData.of(evaluation, selection.scope)
+    return found

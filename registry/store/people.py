@@ -1,30 +1,29 @@
-"""The packed observations in which overlap is looked for. A study's are stored only once."""
+"""What tells whose a set's rows are: its packed observations, its marks and its IDs.
 
-from collections.abc import Collection
-from dataclasses import dataclass
+A study's packed observations are stored only once, however many models it comes under.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from registry.domain.hashing import sha256
-from registry.domain.records import Link, PredictionSet
+from registry.domain.records import Estimate, PredictionSet
+from registry.store.audit import Change
 from registry.store.database import bulk_insert
-from registry.store.records import follows
-from registry.store.schema import RECORDS, audit_entry, purge, record, series
+from registry.store.schema import RECORDS, purge, sample, series, set_mark
 from registry.store.types import among
 
 _sets = RECORDS[PredictionSet.KIND].table
 
+OBSERVATIONS, NUMBERING = "observations", "numbering"
 
-@dataclass(frozen=True)
-class Indexed:
-    """A set's observations, and the audit entries that registered it and that ended it."""
 
-    study: str
-    model: str
-    unit: str
+class Mark(NamedTuple):
+    kind: str
     sha256: str
-    since: int
-    until: int | None
 
 
 def append(connection: sa.Connection, packed: Collection[tuple[int, str, bytes]]) -> None:
@@ -45,23 +44,9 @@ def contents(connection: sa.Connection, wanted: Collection[tuple[str, str]]) -> 
     return {digest: content for _, digest, content in connection.execute(query)}
 
 
-def indexed(connection: sa.Connection, models: Collection[str], since: int) -> list[Indexed]:
-    """The sets of these models that are in force, or were until that audit entry."""
-    later = record.alias("later")
-    query = (
-        sa.select(*_sets.c["study", "model", "unit"], series.c.sha256)
-        .add_columns(record.c.entry_id, later.c.entry_id)
-        .select_from(record.join(_sets).join(series))
-        .outerjoin(later, follows(later))
-        .where(among(record.c.model, list(models)))
-        .where(later.c.entry_id.is_(None) | (later.c.entry_id >= since))
-    )
-    return [Indexed(*row) for row in connection.execute(query)]
-
-
-def models_of(connection: sa.Connection, studies: Collection[str]) -> set[str]:
-    query = sa.select(_sets.c.model).where(among(_sets.c.study, list(studies)))
-    return set(connection.scalars(query.distinct()))
+def hashes(connection: sa.Connection) -> dict[int, str]:
+    """Of the packed observations of each set that has its rows, by id."""
+    return dict(connection.execute(sa.select(series.c.set_id, series.c.sha256)).all())
 
 
 def unindexed(connection: sa.Connection) -> dict[int, str]:
@@ -83,10 +68,31 @@ def damaged(connection: sa.Connection) -> list[int]:
     return sorted([*unindexed(connection), *(at for at, key in wanted.items() if key not in whole)])
 
 
-def links_retracted_by_users(connection: sa.Connection) -> set[int]:
-    """The ids of those retractions; an import makes the others, when it corrects the data."""
-    query = sa.select(record.c.id).join(audit_entry).where(audit_entry.c.action == "retract")
-    return set(connection.scalars(query.where(record.c.kind == Link.KIND)))
+def add_marks(change: Change, marks: Mapping[int, Iterable[Mark]]) -> None:
+    change.insert(
+        (set_mark, {"set_id": set_id, **mark._asdict()})
+        for set_id, own in marks.items()
+        for mark in own
+    )
+
+
+def marks(connection: sa.Connection, set_ids: list[int]) -> defaultdict[int, set[Mark]]:
+    found = defaultdict[int, set[Mark]](set)
+    for row in connection.execute(set_mark.select().where(among(set_mark.c.set_id, set_ids))):
+        found[row.set_id].add(Mark(row.kind, row.sha256))
+    return found
+
+
+def studies_with_sent_marks(connection: sa.Connection) -> list[str]:
+    """Those for which a site has sent the hash of their observations."""
+    estimates = RECORDS[Estimate.KIND].table
+    query = sa.select(estimates.c.study).where(estimates.c.observations_sha256.is_not(None))
+    return list(connection.scalars(query.distinct()))
+
+
+def participants(connection: sa.Connection, set_id: int) -> set[str]:
+    query = sa.select(sample.c.participant).where(sample.c.set_id == set_id)
+    return set(connection.scalars(query.distinct()))
 
 
 def _held(studies: Collection[str]) -> sa.Select[str, str]:

@@ -1,0 +1,103 @@
+"""What a kind of analysis may use while it computes."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from registry.analyses.scope import Scope
+from registry.analyses.workers import in_order
+from registry.domain.analysis import Analysis
+from registry.domain.purged import Kept, RowsPurged
+from registry.domain.records import PredictionSet
+from registry.domain.results import Result
+from registry.store import results
+from registry.store.database import Connection
+
+if TYPE_CHECKING:
+    from registry.store.samples import Columns
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Outcome = Result | Exception
+Task = Callable[[], Result]
+"""It carries all that it needs, so any process can run it."""
+
+FAULTS = (
+    *(ArithmeticError, LookupError, ValueError, RuntimeError, MemoryError),
+    *(AssertionError, AttributeError, TypeError),
+)
+"""What an analysis can die of. A failure of the database is not among them, and stops all."""
+
+
+@dataclass
+class Context:
+    connection: Connection
+    scope: Scope
+    executor: Executor | None = None
+    stored: dict[str, int] = field(default_factory=dict)
+    """By the key of an analysis, the id of the stored result that answers it."""
+    computed: dict[str, Result] = field(default_factory=dict)
+
+    def results(self, analyses: Iterable[Analysis]) -> dict[str, Any]:
+        """By key, the results of those of these analyses that have been answered."""
+        found, keys_by_kind = {}, defaultdict[str, dict[int, str]](dict)
+        for analysis in analyses:
+            if analysis.key in self.stored:
+                keys_by_kind[analysis.kind][self.stored[analysis.key]] = analysis.key
+            elif analysis.key in self.computed:
+                found[analysis.key] = self.computed[analysis.key]
+        for kind, keys in keys_by_kind.items():
+            loaded = results.load(self.connection, kind, list(keys))
+            found |= {keys[result_id]: result for result_id, result in loaded.items()}
+        return found
+
+    def kept_result(self, kept: Kept) -> Any:
+        stored = kept.result
+        return results.load(self.connection, stored.analysis.kind, [stored.id])[stored.id]
+
+    def samples(self, paired: PredictionSet) -> "Columns":
+        from registry.store import samples  # NumPy, which a current answer does without
+
+        rows = samples.load(self.connection, paired.id)
+        if not len(rows["predicted"]):
+            raise RowsPurged(paired.study)
+        return rows
+
+    def one_by_one(
+        self, analyses: Sequence[Analysis], prepare: Callable[[Analysis, "Context"], Task]
+    ) -> Iterator[Outcome]:
+        """Prepare a task for each analysis here, and run it on the executor if there is one."""
+        tasks = (attempt(partial(prepare, analysis, self)) for analysis in analyses)
+        outcomes = in_order(self.executor, _run, tasks) if self.executor else map(_run, tasks)
+        for analysis, outcome in zip(analyses, outcomes, strict=True):
+            log.info("Computed the %s", analysis.label)
+            yield outcome
+
+
+def attempt(work: Callable[[], T]) -> T | Exception:
+    """One analysis that fails gives its error, and the rest go on."""
+    try:
+        return work()
+    except FAULTS as error:
+        return error
+
+
+def isolating_faults(
+    work: Callable[[Sequence[Any]], Iterable[T]], batch: Sequence[Any]
+) -> Iterator[tuple[Sequence[Any], list[T] | Exception]]:
+    """Do a batch at once; if that fails, its halves, until each error is one item's."""
+    outcome = attempt(lambda: list(work(batch)))
+    if isinstance(outcome, Exception) and len(batch) > 1:
+        yield from isolating_faults(work, batch[: len(batch) // 2])
+        yield from isolating_faults(work, batch[len(batch) // 2 :])
+    else:
+        yield batch, outcome
+
+
+def _run(task: Task | Exception) -> Outcome:
+    return task if isinstance(task, Exception) else attempt(task)

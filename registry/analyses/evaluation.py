@@ -1,0 +1,170 @@
+"""An evaluation: every metric from one study's paired data, or two models' difference in one."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from math import isnan
+from typing import TYPE_CHECKING
+
+from registry.analyses import purged
+from registry.analyses.context import Context, Outcome, Task
+from registry.analyses.paired import CONCENTRATIONS, PairedData, analysis_of
+from registry.analyses.scope import Scope
+from registry.domain.analysis import Analysis, Inputs
+from registry.domain.metrics import Metric
+from registry.domain.purged import RowsPurged
+from registry.domain.results import Evaluation
+from registry.domain.study_results import StudyEstimate
+
+if TYPE_CHECKING:
+    from registry.stats.study import Samples
+    from registry.store.samples import Columns
+
+VERSION = 2
+RESULT = Evaluation
+
+
+def usual(context: Context) -> Iterable[Analysis]:
+    analyses = (analysis_of(RESULT.KIND, paired) for paired in context.scope.catalogue.sets)
+    return [analysis for analysis in analyses if can_give(analysis, context.scope)]
+
+
+def needs(analysis: Analysis, scope: Scope) -> Iterable[Analysis]:
+    return ()
+
+
+def inputs(analysis: Analysis, scope: Scope, version: int) -> Inputs:
+    data = PairedData.of(analysis, scope)
+    kept = _remains(data, scope).kept if data.is_purged else None
+    return data.inputs(scope, version, _metrics(analysis, scope), kept)
+
+
+def compute(analyses: Sequence[Analysis], context: Context) -> Iterable[Outcome]:
+    return context.one_by_one(analyses, _task)
+
+
+def can_give(analysis: Analysis, scope: Scope, metric: Metric | None = None) -> bool:
+    """Whether there are rows, or else a kept result: one that gives `metric`, if that is named."""
+    if not scope.purged.set_ids or not (data := PairedData.of(analysis, scope)).is_purged:
+        return True
+    try:
+        remains = _remains(data, scope)
+    except RowsPurged:
+        return False
+    known = (old for old in remains.kept.catalogue.metrics if scope.catalogue.metrics.get(old.name))
+    return not metric or any(
+        old.family == metric.family and remains.ratio_for(old) for old in known
+    )
+
+
+def is_outdated(analysis: Analysis, scope: Scope) -> bool:
+    """Whether its figures were kept from older methods, since its rows are purged."""
+    if not scope.purged.set_ids or not (data := PairedData.of(analysis, scope)).is_purged:
+        return False
+    return _remains(data, scope).kept.result.method_version < VERSION
+
+
+def as_samples(data: PairedData, rows: "Columns") -> "Samples":
+    from registry.stats.study import Samples
+    from registry.store.samples import coded_texts
+
+    return Samples.of(
+        **{name: rows[name] for name in (*CONCENTRATIONS, "blq", "npde", "hours")},
+        participants=coded_texts(rows["participant"])[0],
+        occasions=coded_texts(rows["occasion"])[0],
+        interval_level=data.sets[0].interval_level,
+        unit=data.unit,
+    )
+
+
+def _metrics(analysis: Analysis, scope: Scope) -> list[Metric]:
+    metrics = scope.catalogue.metrics
+    return [metrics[analysis.metric]] if analysis.metric else list(metrics)
+
+
+def _remains(data: PairedData, scope: Scope) -> purged.Remains:
+    """One that needs no conversion comes first, since a log intercept takes none."""
+    found = sorted(purged.remains(data, scope), key=lambda remains: remains.ratio != 1)
+    if not found:
+        raise RowsPurged(data.study)
+    return found[0]
+
+
+def _task(analysis: Analysis, context: Context) -> Task:
+    data, metrics = PairedData.of(analysis, context.scope), _metrics(analysis, context.scope)
+    if data.is_purged:
+        remains = _remains(data, context.scope)
+        return partial(_from_kept, data, context.kept_result(remains.kept), remains, metrics)
+    return partial(_difference if analysis.rivals else _whole, data, data.samples(context), metrics)
+
+
+def _whole(data: PairedData, samples: Sequence["Columns"], metrics: Sequence[Metric]) -> Evaluation:
+    from registry.stats.study import evaluate
+
+    (paired,), (rows,) = data.sets, samples
+    estimates, notes = evaluate(as_samples(data, rows), metrics)
+    if not paired.time_unit and not all(map(isnan, rows["time"])):
+        notes += ("Divergence is not computed, because the times have no unit.",)
+    return _result(data, paired.participants, paired.samples, estimates, notes)
+
+
+def _difference(
+    data: PairedData, samples: Sequence["Columns"], metrics: Sequence[Metric]
+) -> Evaluation:
+    from registry.analyses.alignment import common_samples
+    from registry.stats.study import difference
+
+    ours, theirs, *_ = (
+        {name: values[places] for name, values in rows.items()}
+        for rows, places in zip(samples, common_samples(samples), strict=True)
+    )
+    # Files round the same observation differently; both models must face one value.
+    theirs |= {name: ours[name] for name in ("observed", "blq", "lloq")}
+    size, most = len(ours["predicted"]), max(paired.samples for paired in data.sets)
+    estimates, notes = [], []
+    if size:
+        rival = as_samples(replace(data, sets=data.sets[1:]), theirs)
+        estimates.append(difference(as_samples(data, ours), rival, metrics[0]))
+    if size < most:
+        notes.append(f"{size:,} of {most:,} samples have a prediction from every model.")
+    return _result(data, len(set(ours["participant"])), size, estimates, notes)
+
+
+def _from_kept(
+    data: PairedData, kept: Evaluation, remains: purged.Remains, metrics: Sequence[Metric]
+) -> Evaluation:
+    older = tuple(purged.older_methods_note(remains.kept, VERSION))
+
+    def figures() -> Iterator[StudyEstimate]:
+        by_name = {metric.name: metric for metric in metrics}
+        for figure in kept.metrics:
+            if (metric := by_name.get(figure.metric)) and (ratio := remains.ratio_for(metric)):
+                scale = "identity" if kept.versus else metric.scale
+                today = purged.rescaled(figure, ratio, scale, metric.unit_for(data.unit))
+                yield replace(today, notes=(*today.notes, *older))
+
+    return _result(data, kept.participants, kept.samples, figures(), kept.notes)
+
+
+def _result(
+    data: PairedData,
+    participants: int,
+    samples: int,
+    estimates: Iterable[StudyEstimate],
+    notes: Iterable[str],
+) -> Evaluation:
+    analysis = data.analysis
+    return Evaluation(
+        model=analysis.model,
+        versus=analysis.rivals[0] if analysis.rivals else None,
+        study=data.study,
+        not_external=data.not_external,
+        prediction=analysis.prediction,
+        endpoint=analysis.endpoint,
+        options=analysis.options,
+        unit=data.unit,
+        participants=participants,
+        samples=samples,
+        metrics=tuple(estimates),
+        notes=data.notes(notes),
+    )

@@ -1,0 +1,181 @@
+"""From analyses to whole results: gate, fit, strata, verdict and reading."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from registry.analyses.context import Context
+from registry.analyses.paired import NOT_A_FORECAST
+from registry.analyses.synthesis import attributes, resampling
+from registry.analyses.synthesis.candidates import pool_of
+from registry.analyses.synthesis.fitting import fit
+from registry.analyses.synthesis.reading import reading
+from registry.analyses.synthesis.selection import Selection
+from registry.analyses.synthesis.verdict import judge
+from registry.domain.analysis import Analysis
+from registry.domain.errors import InvalidValue
+from registry.domain.records import INDIVIDUAL
+from registry.domain.results import Ruling, Synthesis
+from registry.domain.words import listed
+from registry.gate.dependence import in_words
+from registry.gate.pool import Pool
+from registry.gate.screening import Passed, Screened, screen
+
+
+def proposed(analyses: Sequence[Analysis], context: Context) -> list[Pool]:
+    """The pool of each analysis, before the gate."""
+    selections = [Selection.of(analysis, context.scope) for analysis in analyses]
+    needed = (needed for selection in selections for needed in selection.evaluations.values())
+    evaluations = context.results(needed)
+    return [pool_of(selection, evaluations) for selection in selections]
+
+
+def syntheses(analyses: Sequence[Analysis], context: Context) -> Iterator[Synthesis]:
+    selections = [Selection.of(analysis, context.scope) for analysis in analyses]
+    wholes = screen(proposed(analyses, context))
+    splits = _strata(wholes)
+    results: dict[Screened, Synthesis] = {}
+    for selection, whole, split in zip(selections, wholes, splits, strict=True):
+        results[whole] = _unfitted(selection, whole, None)
+        results |= {part: _unfitted(selection, part, name) for name, part in split.items()}
+
+    unfitted = {passed: result for passed, result in results.items() if isinstance(passed, Passed)}
+    results.update(fit(unfitted).items())
+    # A verdict must not hang on the choice of variances, so both are fitted.
+    judged = {passed: result for passed, result in unfitted.items() if passed.pool.options.accept}
+    own, smoothed = fit(judged, "own"), fit(judged, "smoothed")
+
+    def finished(screened: Screened, result: Synthesis, whole: Pool) -> Synthesis:
+        if isinstance(screened, Passed) and screened in judged:
+            verdict, reason = judge(result, [own[screened], smoothed[screened]], whole.left_out)
+            probability = result.probability if verdict else None
+            result = replace(
+                result, verdict=verdict, verdict_reason=reason, probability=probability
+            )
+        return replace(result, reading=tuple(reading(result)))
+
+    for selection, whole, split in zip(selections, wholes, splits, strict=True):
+        result = _with_extras(results[whole], whole, selection, context)
+        if split:
+            strata = (finished(part, results[part], whole.pool) for part in split.values())
+            result = replace(result, strata=tuple(strata))
+        yield finished(whole, result, whole.pool)
+
+
+def ruling(pool: Pool) -> Ruling:
+    """What the gate says of a pool and its strata, with nothing fitted."""
+    (whole,) = screen([pool])
+    (split,) = _strata([whole])
+    strata = tuple(replace(_ruling(part), stratum=name) for name, part in split.items())
+    return replace(_ruling(whole), strata=strata)
+
+
+def _strata(wholes: Sequence[Screened]) -> list[dict[str, Screened]]:
+    """Those of each pool by name, all screened at once."""
+    splits = [attributes.strata(whole.pool) for whole in wholes]
+    parts = iter(screen([part for split in splits for part in split.values()]))
+    return [{name: next(parts) for name in split} for split in splits]
+
+
+def _ruling(screened: Screened) -> Ruling:
+    pool = screened.pool
+    return Ruling(
+        status="refused" if screened.refusals else "poolable",
+        metric=pool.metric.name,
+        unit=pool.unit,
+        k=len(pool.names),
+        studies=tuple(candidate.row for candidate in pool.candidates),
+        left_out=tuple(sorted(pool.left_out, key=lambda left: left.study)),
+        refusals=screened.refusals,
+        notes=tuple(_notes(screened)),
+    )
+
+
+def _unfitted(selection: Selection, screened: Screened, stratum: str | None) -> Synthesis:
+    """A result with all that the gate and the question give, and no pooled figure yet."""
+    analysis, pool, ruled = selection.analysis, screened.pool, _ruling(screened)
+    sizes = [size for size in pool.sizes.values() if size]
+    is_countable = len(sizes) == len(pool.candidates) and ruled.ok and not pool.dependences
+    return Synthesis(
+        status="pooled" if ruled.ok else "refused",
+        model=analysis.model,
+        versus=analysis.rivals[0] if analysis.rivals else None,
+        metric=ruled.metric,
+        formula=pool.metric.formula,
+        prediction=analysis.prediction,
+        endpoint=analysis.endpoint,
+        plan=analysis.plan,
+        planned=bool(analysis.plan) and not selection.known_before_plan,
+        options=pool.options.as_dict(),
+        stratum=stratum,
+        unit=ruled.unit,
+        scale=pool.scale,
+        ideal=0.0 if analysis.rivals else pool.metric.ideal,
+        development_declared=all(model.developed_on for model in pool.fitted),
+        k=ruled.k,
+        considered=len(pool.names | {left.study for left in pool.left_out}),
+        participants=sum(sizes) if is_countable else None,
+        studies=ruled.studies,
+        left_out=ruled.left_out,
+        refusals=ruled.refusals,
+        notes=(*ruled.notes, *_plan_notes(selection)),
+    )
+
+
+def _with_extras(
+    result: Synthesis, screened: Screened, selection: Selection, context: Context
+) -> Synthesis:
+    """With what the options ask for beyond the pooled figure, or the reason that it is withheld."""
+    options = screened.pool.options
+
+    def noting(*notes: str) -> Synthesis:
+        return replace(result, notes=(*result.notes, *notes))
+
+    if not isinstance(screened, Passed):
+        apart = "The strata are not compared, as they may not be pooled."
+        return noting(apart) if options.by else result
+    if options.by:
+        try:
+            _, test = attributes.regression(screened, options.by, as_groups=True)
+            result = replace(result, strata_test=test)
+        except InvalidValue as obstacle:
+            result = noting(f"There is no test between the strata of {options.by}. {obstacle}")
+    if options.moderator:
+        try:
+            terms, test = attributes.regression(screened, options.moderator)
+            result = replace(result, moderator_terms=terms, moderator_test=test)
+        except InvalidValue as obstacle:
+            result = noting(f"There is no meta-regression on {options.moderator}. {obstacle}")
+    if options.bootstrap:
+        interval, cautions = resampling.bootstrap(screened, selection, context)
+        result = replace(noting(*cautions), bootstrap=interval)
+    return result
+
+
+def _notes(screened: Screened) -> Iterator[str]:
+    pool = screened.pool
+    if undeclared := [model.name for model in pool.fitted if not model.developed_on]:
+        yield (
+            f"The development data of {listed(dict.fromkeys(undeclared))} are undeclared, so the "
+            "gate cannot tell whether these studies are external."
+        )
+    if pool.prediction == INDIVIDUAL:
+        yield NOT_A_FORECAST
+    yield from pool.notes
+    if pool.dependences and not screened.refusals:
+        pairs = "; ".join(in_words(pool, pool.dependences))
+        yield f"The {pool.options.overlap} method allows for dependence: {pairs}."
+    yield from attributes.differences(pool)
+    by_note: dict[str, list[str]] = {}
+    for candidate in pool.candidates:
+        for note in candidate.notes:
+            by_note.setdefault(note, []).append(candidate.name)
+    yield from (f"{listed(studies)}: {note}" for note, studies in by_note.items())
+
+
+def _plan_notes(selection: Selection) -> Iterator[str]:
+    if plan := selection.plan:
+        known = selection.known_before_plan
+        timing = f"was written after the data of {listed(known)}" if known else "predates its data"
+        yield f"This version of the plan {plan.name} {timing}."
+        if plan.context:
+            yield f"Context of use: {plan.context}"

@@ -1,0 +1,167 @@
+"""Which studies a synthesis rests on. Nothing here computes, so a stale result shows at once."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from operator import attrgetter
+
+from registry.analyses import evaluation
+from registry.analyses.paired import PairedData, analysis_of
+from registry.analyses.scope import Scope
+from registry.domain.analysis import Analysis, Inputs
+from registry.domain.catalogue import Evidence
+from registry.domain.options import SynthesisOptions
+from registry.domain.records import Estimate, Plan, PredictionSet, group_of
+from registry.domain.results import LeftOut
+from registry.domain.units import DEFAULT_CONCENTRATION
+
+
+class Selection:
+    """The studies of one synthesis, and the evidence that each can offer."""
+
+    def __init__(self, analysis: Analysis, scope: Scope) -> None:
+        catalogue = scope.catalogue
+        self.analysis, self.scope = analysis, scope
+        self.plan = catalogue.plans[analysis.plan] if analysis.plan else None
+        self.options = SynthesisOptions(**(self.plan.as_dict() if self.plan else analysis.options))
+        self.model = catalogue.models[analysis.model]
+        self.metric = catalogue.metrics[analysis.metric or ""]
+        self.fitted = scope.fitted(analysis.models)
+
+        self._offers = self._offers_by_study()
+        self.evidence = dict(self._offers)
+        """By selected study, in name order; empty for one with nothing for this metric."""
+        self.passed_over: list[LeftOut] = []
+        if self.options.exclude or self.options.study or self.options.where or analysis.rivals:
+            self._pass_over_excluded()
+        self.unit = self._unit()
+
+        paired = catalogue.paired.get(analysis.subject, {})
+        self.evaluations = {s: self._evaluation(paired[s]) for s in self.evidence if s in paired}
+        """For each study with paired data, the evaluation that gives its figure."""
+        self._pass_over_purged()
+
+        named = set(self.options.study) - set(self.options.exclude) - self._offers.keys()
+        self.named_but_absent = {
+            s: min(self._other_subjects(s), default=None) for s in sorted(named)
+        }
+        """Studies asked for that have nothing on this subject, with another that they do have."""
+        self.known_before_plan = self._known_before(self.plan) if self.plan else []
+
+    @classmethod
+    def of(cls, analysis: Analysis, scope: Scope) -> "Selection":
+        return scope.remembered(analysis.key, lambda: cls(analysis, scope))
+
+    def inputs(self, version: int) -> Inputs:
+        scope, catalogue = self.scope, self.scope.catalogue
+        evidence = [offer for offers in self.evidence.values() for offer in offers]
+        metrics = {offer.metric for offer in evidence if isinstance(offer, Estimate)}
+        links = scope.links_bearing_on([*self.evidence, *self.named_but_absent], self.fitted)
+        records = [
+            *self.fitted,
+            self.metric,
+            *([self.plan] if self.plan else []),
+            *evidence,
+            *[catalogue.studies[study] for study, offers in self.evidence.items() if offers],
+            *[catalogue.metrics[metric] for metric in metrics],
+            *scope.units([self.unit, *(unit for offer in evidence for unit in offer.units)]),
+            *links,
+        ]
+        features = [feature for feature, _ in self.options.conditions]
+        passed_over = [
+            (left.study, left.rule, *map(catalogue.studies[left.study].groups.get, features))
+            for left in self.passed_over
+        ]
+        facts: list[object] = [
+            list(self.evidence),
+            passed_over,
+            self.named_but_absent,
+            self.known_before_plan,
+        ]
+        # Neither the order of a review and a detection, nor a purge, is in any record's content.
+        facts.append([link.key for link in links if scope.lineage.is_outdated(link)])
+        facts.append([s for s, e in self.evaluations.items() if evaluation.is_outdated(e, scope)])
+        return Inputs.of(self.analysis, version, records, facts)
+
+    def _offers_by_study(self) -> dict[str, list[Evidence]]:
+        catalogue, analysis = self.scope.catalogue, self.analysis
+        subjects = ((model, *analysis.subject[1:]) for model in analysis.models)
+        evidence = [each for subject in subjects for each in catalogue.evidence.get(subject, ())]
+        # Models are compared on paired data alone.
+        twins = () if analysis.rivals else catalogue.families[self.metric.family]
+        convertible = {twin.name for twin in twins}
+        offers: dict[str, list[Evidence]] = {}
+        for each in sorted(evidence, key=attrgetter("study", "content_hash")):
+            own = offers.setdefault(each.study, [])
+            if isinstance(each, PredictionSet) or each.metric in convertible:
+                own.append(each)
+        return offers
+
+    def _pass_over(self, study: str, rule: str, reason: str) -> None:
+        del self.evidence[study]
+        self.passed_over.append(LeftOut(study=study, rule=rule, reason=reason))
+
+    def _pass_over_excluded(self) -> None:
+        for study in self._offers:
+            if reason := self._why_not(study):
+                self._pass_over(study, "excluded", reason)
+
+    def _pass_over_purged(self) -> None:
+        """A study whose figure would need rows that have gone can offer only a reported one."""
+        lost = "The rows of {} were purged, and no result from before then gives this figure."
+        for study, needed in list(self.evaluations.items()):
+            if not evaluation.can_give(needed, self.scope, self.metric):
+                del self.evaluations[study]
+                self.evidence[study] = [e for e in self.evidence[study] if isinstance(e, Estimate)]
+                if not self.evidence[study]:
+                    self._pass_over(study, "purged", lost.format(study))
+
+    def _unit(self) -> str | None:
+        if self.metric.dimension not in ("concentration", "log-concentration"):
+            return self.metric.unit_for(None)
+        if stated := self.options.unit or self.model.unit:
+            return stated
+        units = [each.unit for offers in self.evidence.values() for each in offers if each.unit]
+        distinct = sorted(set(units))
+        converts = (self.scope.converts(u, DEFAULT_CONCENTRATION, self.model) for u in distinct)
+        if len(distinct) != 1 and (not distinct or any(converts)):
+            return DEFAULT_CONCENTRATION
+        return max(distinct, key=units.count)
+
+    def _known_before(self, plan: Plan) -> list[str]:
+        """External studies with evidence when the plan was written, even if it excludes them."""
+        first = self.scope.first_registered(self.model.name)
+        internal = self.scope.lineage.development(self.fitted)
+        return [each for each in self._offers if first[each] < plan.id and each not in internal]
+
+    def _why_not(self, name: str) -> str | None:
+        options = self.options
+        if name in options.exclude:
+            return f"{name} was excluded by name."
+        if options.study and name not in options.study:
+            return f"{name} is not among the studies asked for."
+        for feature, value in options.conditions:
+            stated = self.scope.catalogue.studies[name].groups.get(feature)
+            if stated not in [group_of(feature, each) for each in value.split("|")]:
+                return f"The {feature} of {name} is {stated or 'not stated'}, not {value}."
+        if self.analysis.rivals and len(self._offers[name]) < len(self.analysis.models):
+            return f"{name} does not have paired data from every model."
+        return None
+
+    def _other_subjects(self, study: str) -> Iterator[tuple[str, str]]:
+        for (model, prediction, endpoint), evidence in self.scope.catalogue.evidence.items():
+            if model == self.model.name and any(each.study == study for each in evidence):
+                yield prediction, endpoint
+
+    def _evaluation(self, paired: PredictionSet) -> Analysis:
+        usual = self.scope.remembered(paired.key, lambda: analysis_of("evaluation", paired))
+        if self.analysis.rivals:
+            usual = replace(usual, metric=self.metric.name, rivals=self.analysis.rivals)
+        # A log intercept does not convert, so its line is fitted again in the pool's unit.
+        if (
+            self.metric.dimension == "log-concentration"
+            and self.unit
+            and self.unit != PairedData.of(usual, self.scope).unit
+            and self.scope.converts(paired.unit, self.unit, self.model)
+        ):
+            return replace(usual, options={"unit": self.unit})
+        return usual

@@ -1,0 +1,47 @@
+"""The types of the keywords that Python users give. A test holds them to the commands' options."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
+
+from registry.domain.options import ConfidenceMethod, Method, Overlap, PredictionMethod, Variances
+
+Names = str | Sequence[str]
+"""One, or several."""
+Pairs = Names | Mapping[str, object]
+"""As "NAME=VALUE" or {"NAME": "VALUE"}."""
+
+
+class SynthesisKeywords(TypedDict, total=False):
+    """The fields of `SynthesisOptions`, which says what each means."""
+
+    study: Names
+    exclude: Names
+    where: Pairs
+    by: str
+    moderator: str
+    unit: str
+    level: float
+    method: Method
+    ci: ConfidenceMethod
+    pi: PredictionMethod
+    variances: Variances
+    overlap: Overlap
+    bootstrap: int
+    accept: tuple[float | None, float | None]
+
+
+class ImportKeywords(TypedDict, total=False):
+    """The fields of `ImportOptions`, which says what each means."""
+
+    model: str
+    study: str
+    prediction: str
+    endpoint: str
+    unit: str
+    time_unit: str
+    lloq: float
+    interval_level: float
+    column: tuple[str, ...]
+    where: tuple[str, ...]
+    log_scale: bool
+    block: int
