@@ -4,12 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from registry.overlap.rounding import Floats, Rounding, written_digits
-
-Flags = NDArray[np.bool_]
-Ints = NDArray[np.int64]
+from registry.overlap.rounding import Floats, Ints, Rounding, written_digits
 
 ENOUGH_SAMPLES = 6
 """With this many, one participant can show an overlap."""
@@ -91,22 +87,21 @@ class Cohort:
         return np.unique(self.values, return_inverse=True, return_counts=True)
 
 
-class Crowd:
+class SeriesTable:
     """The series of several cohorts, study after study. A series is known by its place."""
 
     def __init__(self, cohorts: Sequence[Cohort]) -> None:
-        self.cohorts = cohorts = sorted(cohorts, key=lambda each: each.study)
-        self.heads = np.array([len(each.sizes) for each in cohorts])
-        self.cohort = np.arange(len(cohorts)).repeat(self.heads)
-        self.study = np.unique([each.study for each in cohorts], return_inverse=True)[1][
-            self.cohort
-        ]
-        self.is_new = np.array([each.is_new for each in cohorts])[self.cohort]
-        self.sizes = np.concatenate([each.sizes for each in cohorts])
+        self.cohorts = cohorts = sorted(cohorts, key=lambda cohort: cohort.study)
+        self.participants = np.array([len(cohort.sizes) for cohort in cohorts])
+        self.cohort = np.arange(len(cohorts)).repeat(self.participants)
+        _, studies = np.unique([cohort.study for cohort in cohorts], return_inverse=True)
+        self.study = studies[self.cohort]
+        self.is_new = np.array([cohort.is_new for cohort in cohorts])[self.cohort]
+        self.sizes = np.concatenate([cohort.sizes for cohort in cohorts])
         self.starts = starts(self.sizes)
         self.series = np.arange(len(self.sizes)).repeat(self.sizes)
-        self.values = np.concatenate([each.values for each in cohorts])
-        self.reach = np.concatenate([each.reach for each in cohorts])
+        self.values = np.concatenate([cohort.values for cohort in cohorts])
+        self.reach = np.concatenate([cohort.reach for cohort in cohorts])
         self.ascending = np.argsort(self.along(self.series, self.values), kind="stable")
 
     @staticmethod

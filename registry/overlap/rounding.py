@@ -6,7 +6,9 @@ from math import floor, inf, log10
 import numpy as np
 from numpy.typing import NDArray
 
+Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
 
 _DIGITS_READ, _DIGITS_HASHED = 6, 3
 # Steps that do not nest must be this much wider, or most values would lie across two of them.
@@ -39,7 +41,7 @@ class Rounding:
 
 
 @dataclass(frozen=True)
-class SmoothGrid:
+class LogRounding:
     """Steps of `relative` times the value plus `offset`, which favour no unit."""
 
     relative: float
@@ -54,17 +56,17 @@ class SmoothGrid:
         return nearest
 
 
-Grid = Rounding | SmoothGrid
+AnyRounding = Rounding | LogRounding
 
 
-def common_grid(one: Rounding, other: Rounding) -> Grid:
+def common_rounding(one: Rounding, other: Rounding) -> AnyRounding:
     """The coarser of two decimal roundings; but those of molar and of mass units do not nest."""
     digits = min(one.digits, other.digits)
     if one.scale == other.scale:
         return Rounding(one.scale, digits, max(one.place, other.place))
     relative = 10.0 ** (1 - digits)
-    absolute = max(each.scale * 10**each.place for each in (one, other))
-    return SmoothGrid(_WIDENING * relative, absolute / relative)
+    absolute = max(one.scale * 10**one.place, other.scale * 10**other.place)
+    return LogRounding(_WIDENING * relative, absolute / relative)
 
 
 def written_digits(values: Floats) -> tuple[Floats, Floats]:

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from registry.overlap.agreement import Agreement, Comparison
-from registry.overlap.cohorts import ENOUGH_SAMPLES, Cohort, Crowd, Ints, ranges
+from registry.overlap.cohorts import ENOUGH_SAMPLES, Cohort, SeriesTable, ranges
 from registry.overlap.fingerprints import candidates
+from registry.overlap.rounding import Ints
 
 # Minus the log of the chance for a pair of cohorts: of one long series, and of several together.
 _ONE_IS_PROOF, _SEVERAL_ARE_PROOF = 7.5, 18.0
@@ -21,33 +22,36 @@ _MOST_TRIED_IN_FULL = 5_000**2
 
 def shared_participants(cohorts: Sequence[Cohort]) -> dict[tuple[str, str], int]:
     """By pair of studies, in order of name, where at least one of the two has a new cohort."""
-    if len({each.study for each in cohorts}) < 2:
+    if len({cohort.study for cohort in cohorts}) < 2:
         return {}
-    crowd = Crowd(cohorts)
-    first, second = candidates(crowd)
+    table = SeriesTable(cohorts)
+    first, second = candidates(table)
     if not len(first):
         return {}
-    compare = Comparison(crowd)
+    compare = Comparison(table)
     shared: dict[tuple[str, str], int] = {}
-    for proposed in _promising(crowd, compare, first, second):
+    for proposed in _promising(table, compare, first, second):
         series = first[proposed], second[proposed]
-        places = [crowd.cohort[side[0]] for side in series]
-        one, other = (crowd.cohorts[place] for place in places)
+        places = [table.cohort[side[0]] for side in series]
+        one, other = (table.cohorts[place] for place in places)
         # Parts that left no fingerprint count too, wherever it is cheap to try every pair.
         if len(one.values) * len(other.values) <= _MOST_TRIED_IN_FULL:
-            a, b = np.meshgrid(*(np.flatnonzero(crowd.cohort == place) for place in places))
+            a, b = np.meshgrid(*(np.flatnonzero(table.cohort == place) for place in places))
             series = a.ravel(), b.ravel()
-        if count := _count(*series, _in_batches(crowd, compare, *series), crowd.heads[places]):
+        count = _count(*series, _in_batches(table, compare, *series), table.participants[places])
+        if count:
             shared[one.study, other.study] = max(count, shared.get((one.study, other.study), 0))
     return shared
 
 
-def _promising(crowd: Crowd, compare: Comparison, first: Ints, second: Ints) -> Iterator[Ints]:
+def _promising(
+    table: SeriesTable, compare: Comparison, first: Ints, second: Ints
+) -> Iterator[Ints]:
     """The candidates of each pair of cohorts for which they come near to proof."""
-    agreement = _in_batches(crowd, compare, first, second)
-    one, other = crowd.cohort[first], crowd.cohort[second]
-    excess = agreement.surprise - np.log(crowd.heads[one] * crowd.heads[other])
-    key = one * len(crowd.heads) + other
+    agreement = _in_batches(table, compare, first, second)
+    one, other = table.cohort[first], table.cohort[second]
+    excess = agreement.surprise - np.log(table.participants[one] * table.participants[other])
+    key = one * len(table.participants) + other
     order = np.lexsort((-excess, key))
     _, begins, counts = np.unique(key[order], return_index=True, return_counts=True)
     _, rank = ranges(np.ones_like(counts), counts)
@@ -56,17 +60,17 @@ def _promising(crowd: Crowd, compare: Comparison, first: Ints, second: Ints) -> 
         yield order[begin : begin + count]
 
 
-def _in_batches(crowd: Crowd, compare: Comparison, first: Ints, second: Ints) -> Agreement:
-    batch = np.minimum(crowd.sizes[first], crowd.sizes[second]).cumsum() // _VALUES_AT_ONCE
+def _in_batches(table: SeriesTable, compare: Comparison, first: Ints, second: Ints) -> Agreement:
+    batch = (table.sizes[first] + table.sizes[second]).cumsum() // _VALUES_AT_ONCE
     cuts = np.flatnonzero(np.diff(batch)) + 1
     parts = list(map(compare, np.split(first, cuts), np.split(second, cuts)))
     return Agreement(
-        np.concatenate([each.surprise for each in parts]),
-        np.concatenate([each.samples for each in parts]),
+        np.concatenate([part.surprise for part in parts]),
+        np.concatenate([part.samples for part in parts]),
     )
 
 
-def _count(first: Ints, second: Ints, agreement: Agreement, heads: Ints) -> int:
+def _count(first: Ints, second: Ints, agreement: Agreement, participants: Ints) -> int:
     """The number of matches that chance explains least well; 0 if it could explain them.
 
     Between m and n participants, k matches of chances p have probability at most
@@ -77,9 +81,9 @@ def _count(first: Ints, second: Ints, agreement: Agreement, heads: Ints) -> int:
     for side in (first, second):  # a participant has one counterpart at most
         matches = matches[np.sort(np.unique(side[matches], return_index=True)[1])]
     surprise, taken = agreement.surprise[matches], np.arange(len(matches))
-    ways = (heads[0] - taken) * (heads[1] - taken) / (taken + 1)
+    ways = (participants[0] - taken) * (participants[1] - taken) / (taken + 1)
     together = np.append(0, np.cumsum(surprise - np.log(ways)))
     count = int(together.argmax())
-    alone = surprise[agreement.samples[matches] >= ENOUGH_SAMPLES] - np.log(heads.prod())
+    alone = surprise[agreement.samples[matches] >= ENOUGH_SAMPLES] - np.log(participants.prod())
     by_several = count >= _FEWEST_TOGETHER and together[count] >= _SEVERAL_ARE_PROOF
     return count if by_several or (alone >= _ONE_IS_PROOF).any() else 0
