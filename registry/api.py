@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 from registry.domain.custody import Export, Purge, Restoration, Verification
 from registry.domain.errors import InvalidValue
 from registry.domain.imports import ImportOptions
+from registry.domain.locations import local_path
 from registry.domain.outcomes import Movement, Registration, Sync
 from registry.domain.records import CONCENTRATION, POPULATION
 from registry.domain.results import Evaluation, PoolingRefused, Ruling, StudyCalibration, Synthesis
@@ -114,7 +115,7 @@ class Registry:
         from registry.maintenance.site_import import refuse_copies
         from registry.readers import read
 
-        refuse_copies(map(Path, paths))
+        refuse_copies(map(local_path, paths))
         sheets = read(paths, ImportOptions(**options))
         return self._register(sheets, "import", supersede, reason, dry_run)
 
@@ -334,7 +335,7 @@ class Registry:
         """Load an exported copy into a new or empty database or registry, wholly or not at all."""
         from registry.maintenance.copies import restore
 
-        return restore(Database(location), Path(path))
+        return restore(Database(location), local_path(path))
 
     @contextmanager
     def _change(self) -> Iterator[Change]:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import signal
 import sys
 from importlib import import_module
 from typing import Any
@@ -9,6 +10,9 @@ from typing import Any
 import click
 
 from registry.bundled import __version__
+from registry.domain.errors import without_passwords
+from registry.domain.locations import MISPLACED_URL
+from registry.store.interrupts import interrupts
 
 # Each command's module and one line of help, so that `--help` has nothing to import.
 COMMANDS = {
@@ -40,7 +44,8 @@ COMMANDS = {
 
 def command_named(name: str) -> click.Command:
     module = vars(import_module(f"registry.cli.{COMMANDS[name][0]}"))
-    return next(c for c in module.values() if isinstance(c, click.Command) and c.name == name)
+    commands = (value for value in module.values() if isinstance(value, click.Command))
+    return next(found for found in commands if found.name == name)
 
 
 class _Commands(click.Group):
@@ -49,6 +54,12 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         return command_named(name) if name in COMMANDS else None
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        """Only --db, which comes before these arguments, may hold a password."""
+        if any(without_passwords(argument) != argument for argument in args):
+            raise click.UsageError(MISPLACED_URL, ctx)
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -65,7 +76,8 @@ class _Commands(click.Group):
     "pkreg",
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Exit status: 0 done, 1 bad input or failure, 2 wrong usage, 3 the gate refused.",
+    epilog="Exit status: 0 done, 1 bad input or failure, 2 wrong usage, 3 the gate refused, "
+    "130 interrupted.",
 )
 @click.option(
     "--db",
@@ -89,4 +101,7 @@ def main() -> None:
     # once more on the way out, is waste.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, interrupts.handle)
+        atexit.register(signal.signal, stop, signal.SIG_IGN)  # by then the exit status is settled
     pkreg()

@@ -14,7 +14,6 @@ from registry.cli.plots import (
     figure_option,
     plot_option,
     plot_result,
-    write_figure,
 )
 from registry.domain.results import PoolingRefused, Synthesis
 from registry.text import studies
@@ -139,10 +138,7 @@ def compare(models: tuple[str, ...], plot: Path | None, as_json: bool, **options
 
     def show(results: Sequence[Synthesis]) -> None:
         emit(results, as_json, "\n\n\n".join(map(repr, results)))
-        if plot:
-            from registry.report import comparison
-
-            write_figure(comparison(results), plot)
+        plot_result(results, plot)
 
     _pooled(lambda: opened().compare(*models, **given(options)), show)
 

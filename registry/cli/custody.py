@@ -17,7 +17,8 @@ _path = click.argument("path", type=click.Path(path_type=Path))
 @json_option
 def verify(head: str | None, no_replay: bool, as_json: bool) -> None:
     """Check the audit chain and every hash, and replay stored results. Exit 1 names the faults."""
-    emit(result := opened().verify(head=head, replay=not no_replay), as_json)
+    result = opened().verify(head=head, replay=not no_replay)
+    emit(result, as_json)
     if not result.ok:
         raise click.exceptions.Exit(1)
 
@@ -40,7 +41,7 @@ def export(
     as_json: bool,
 ) -> None:
     """Write a new folder: a copy of the registry, a site's summaries, or one synthesis."""
-    if with_rows + summaries + (synthesis is not None) > 1:
+    if [with_rows, summaries, synthesis is not None].count(True) > 1:
         raise click.UsageError("Choose one of --with-rows, --synthesis and --summaries.")
     if (model or study) and not summaries:
         raise click.UsageError("--model and --study go with --summaries.")
@@ -69,9 +70,15 @@ def restore(location: str, path: Path, as_json: bool) -> None:
 @click.option("--yes", is_flag=True, help="Do not ask for confirmation.")
 @json_option
 def purge(study: str, reason: str, yes: bool, as_json: bool) -> None:
-    """Remove a study's participant rows for good. Its stored results stay, and stay poolable."""
+    """Remove a study's participant rows for good. Its stored results stay, and stay poolable.
+
+    It exits with 1 while the deleted rows are still in the database's files, and says what to do.
+    """
     registry = opened()
     if not yes and sys.stdin and sys.stdin.isatty():
         question = f"Remove the participant rows of {study}? This cannot be undone."
         click.confirm(question, abort=True, err=True)
-    emit(registry.purge(study, reason=reason), as_json)
+    result = registry.purge(study, reason=reason)
+    emit(result, as_json)
+    if result.rows_remain:
+        raise click.exceptions.Exit(1)

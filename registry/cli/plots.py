@@ -1,12 +1,14 @@
 """The `--plot` and `--figure` that several commands take."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from registry.cli.options import opened
+from registry.cli.output import after_commit, say
 from registry.domain.errors import InvalidValue
 
 if TYPE_CHECKING:
@@ -25,6 +27,8 @@ def _figure_file(ctx: click.Context, param: click.Parameter, path: Path | None) 
             format_of(path)
         except InvalidValue as error:
             raise click.BadParameter(str(error)) from None
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise InvalidValue(f"{path} cannot be written. Name a folder that you may write to.")
     return path
 
 
@@ -49,14 +53,17 @@ def figure_option(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
 
 
 def plot_result(result: Any, path: Path | None, figure: str | None = None) -> None:
+    """Draw a stored result, or the list of them that a comparison gives."""
     if path:
-        from registry.report import draw
+        from registry.report import comparison, draw
 
-        write_figure(draw(opened(), result, figure), path)
+        with after_commit(f"{path} was not written"):
+            is_many = isinstance(result, Sequence)
+            write_figure(comparison(result) if is_many else draw(opened(), result, figure), path)
 
 
 def write_figure(figure: "Figure", path: Path) -> None:
     from registry.report import save
 
     save(figure, path)
-    click.echo(f"Wrote {path}.", err=True)
+    say(f"Wrote {path}.", err=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from registry.cli.options import as_of_option, opened
-from registry.cli.output import emit, json_option
+from registry.cli.output import emit, json_option, say
 from registry.domain.errors import RegistryError
 
 
@@ -36,7 +36,7 @@ def report(
 @click.option(
     "--token",
     envvar="PKREG_TOKEN",
-    help="The password that readers must give. Any address but loopback needs one. "
+    help="The password that readers must give; by default, a new one. "
     "Prefer PKREG_TOKEN, which other users of the machine cannot see.",
 )
 def serve(host: str, port: int, token: str | None) -> None:
@@ -45,4 +45,4 @@ def serve(host: str, port: int, token: str | None) -> None:
         from registry.web import run
     except ModuleNotFoundError:
         raise RegistryError('The website needs its server: pip install ".[web]"') from None
-    run(opened(), host, port, token, lambda url: click.echo(f"Serving {url} until Ctrl-C."))
+    run(opened(), host, port, token, lambda link: say(f"Serving {link} until Ctrl-C."))

@@ -1,7 +1,6 @@
 """The command that a scheduler runs."""
 
 import gc
-import signal
 from functools import partial
 from typing import Any
 
@@ -29,11 +28,11 @@ def sync(cron: str | None, fail_on: tuple[str, ...], as_json: bool, **where: Any
     if cron is not None:
         if fail_on:
             raise click.UsageError("--fail-on sets the exit status, and --cron does not exit.")
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         opened().sync_on_schedule(cron, partial(emit, as_json=as_json), **where)
         return
     gc.disable()  # one run makes millions of objects, and next to no cycles
-    emit(outcome := opened().sync(**where), as_json)
+    outcome = opened().sync(**where)
+    emit(outcome, as_json)
     if outcome.failed:
         raise click.exceptions.Exit(1)
     if "refusal" in fail_on and outcome.refused:

@@ -46,6 +46,8 @@ class Purge(Described):
     study: str
     sets: int
     samples: int
+    rows_remain: bool
+    """Whether the deleted rows may still be in the database's files. A note says what to do."""
     notes: tuple[str, ...]
 
 

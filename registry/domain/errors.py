@@ -1,11 +1,24 @@
 """What can go wrong, in words that a user can act on."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+_PASSWORD = re.compile(
+    r"(?i)(//[^\s/:]*:)[^\s/]+(?=@)|(postg\S{0,99}?:(?!//))\S+(?=@)|(password=)[^\s&]+"
+)
+
+
+def without_passwords(text: str) -> str:
+    """With *** for the password of any URL in it, even a mistyped one."""
+    return _PASSWORD.sub(r"\1\2\3***", text)
 
 
 class RegistryError(Exception):
     """A failure whose message is the whole explanation."""
+
+    def __str__(self) -> str:
+        return without_passwords(super().__str__())
 
 
 class InvalidValue(RegistryError, ValueError):
@@ -32,7 +45,7 @@ class Problem:
         return ", ".join(filter(None, (self.file, row, column)))
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.message}" if self.place else self.message
+        return without_passwords(f"{self.place}: {self.message}" if self.place else self.message)
 
 
 class InvalidInput(RegistryError, ValueError):

@@ -1,10 +1,10 @@
 """Empty tables to fill in, offering the names that are known."""
 
 from os import PathLike
-from pathlib import Path
 
 from registry.bundled import BUILT_IN
 from registry.domain.catalogue import Catalogue
+from registry.domain.locations import local_path
 from registry.importing.drafting import Drafting
 from registry.readers import read, write_template
 from registry.store import records
@@ -25,4 +25,4 @@ def write(path: str | PathLike[str], database: Database | None) -> None:
         "unit": [unit.name for unit in known.units if unit.dimension != "time"],
         "time_unit": [unit.name for unit in known.units if unit.dimension == "time"],
     }
-    write_template(Path(path), choices)
+    write_template(local_path(path), choices)

@@ -13,21 +13,21 @@ from typing import Any, TextIO
 from registry.bundled import __version__
 from registry.domain.custody import Export, ExportKind
 from registry.domain.errors import RegistryError
+from registry.domain.locations import local_path
 from registry.store import audit
 from registry.store.database import Connection
+from registry.store.interrupts import interrupts
 from registry.store.schema import REVISION
 
 MANIFEST = "manifest.json"
 
 
 class Folder:
-    """Is written beside its place, under a hidden name, until `finish` moves it there."""
+    """A draft under a hidden name, which takes its place if it is finished without error."""
 
     def __init__(self, path: Path, with_rows: bool = False) -> None:
-        if os.path.lexists(path):
-            raise RegistryError(
-                f"{path} exists, and an export never overwrites. Name a new folder."
-            )
+        if os.path.lexists(local_path(path)):
+            raise RegistryError(f"{path} exists, and an export never overwrites. Name a new one.")
         self._path, self._with_rows = path, with_rows
         self._draft = path.with_name(f".{path.name}.unfinished-{secrets.token_hex(4)}")
         self._checksums: dict[str, str] = {}
@@ -36,13 +36,19 @@ class Folder:
         self._draft.mkdir(0o700 if self._with_rows else 0o777, parents=True)
         return self
 
-    def __exit__(self, *_: object) -> None:
-        shutil.rmtree(self._draft, ignore_errors=True)
+    def __exit__(self, error: object, *_: object) -> None:
+        try:
+            if not error and MANIFEST in self._checksums:
+                interrupts.hold()
+                self._draft.rename(self._path)
+        finally:
+            shutil.rmtree(self._draft, ignore_errors=True)
 
     @contextmanager
     def file(self, name: str) -> Iterator[TextIO]:
         """A text file; its `buffer` takes bytes."""
-        (path := self._draft / name).parent.mkdir(parents=True, exist_ok=True)
+        path = self._draft / name
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(0o600 if self._with_rows else 0o666)
         with path.open("w", encoding="utf-8", newline="") as file:
             yield file
@@ -55,11 +61,8 @@ class Folder:
         head, files = last.hash if last else "", dict(self._checksums)
         about = {"kind": kind, "format": REVISION, "head": head, "with_rows": self._with_rows}
         with self.file(MANIFEST) as file:
-            print(
-                json.dumps({"pk-registry": __version__, **about, "files": files}, indent=2),
-                file=file,
-            )
-        self._draft.rename(self._path)
+            json.dump({"pk-registry": __version__, **about, "files": files}, file, indent=2)
+            file.write("\n")
         return Export(
             path=str(self._path),
             kind=kind,

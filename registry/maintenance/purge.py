@@ -42,11 +42,15 @@ def purge(database: Database, study: str, reason: str) -> Purge:
             change.commit("purge", f"purged {count(len(sets), 'prediction set')}: {name}", reason)
     # Also when there was nothing to remove, so that a second purge finishes an interrupted one.
     if remedy := scrub(database):
-        notes.append(f"The deleted rows are still in the server's files. {remedy}")
+        notes.append(f"The deleted rows are still in the database's files. {remedy}")
     elsewhere = "" if database.file else "the server's write-ahead log, replicas, "
     notes.append(f"Copies in {elsewhere}backups, exports and the imported files are not touched.")
     return Purge(
-        study=name, sets=len(sets), samples=sum(e.samples for e in sets), notes=tuple(notes)
+        study=name,
+        sets=len(sets),
+        samples=sum(e.samples for e in sets),
+        rows_remain=remedy is not None,
+        notes=tuple(notes),
     )
 
 

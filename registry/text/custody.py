@@ -29,6 +29,7 @@ def purge(result: Purge) -> str:
     done = f"Purged {result.study}: {removed}. Its stored results stay current and poolable."
     return page(
         [done if result.sets else f"{result.study} has no participant rows to purge."],
+        ["NOT FINISHED: see the notes."] if result.rows_remain else [],
         section("Notes", result.notes),
     )
 

@@ -29,8 +29,6 @@ def stored_bytes(location, backend):
 
 
 def test_every_version_of_the_rows_leaves_the_tables_and_the_files(pkreg, location, backend):
-    if not backend.server:
-        sql(location, "PRAGMA journal_mode = WAL")
     assert b"ID-OF-A-" in stored_bytes(location, backend)
     result = pkreg("purge", " A ", "--reason", "the agreement ended", "--json").json
     assert (result["sets"], result["samples"]) == (2, len(paired("a")) + len(paired("a", seed=1)))
@@ -45,13 +43,11 @@ def test_every_version_of_the_rows_leaves_the_tables_and_the_files(pkreg, locati
 
 
 def test_an_older_transaction_is_waited_for_and_reported(reg, location, backend, monkeypatch):
-    if not backend.server:
-        pytest.skip("SQLite lets no transaction stay open across a commit")
     monkeypatch.setattr(scrubbing, "_PATIENCE_SECONDS", 0.2)
     with reg.database.reading() as older:
         older.exec_driver_sql("SELECT count(*) FROM record")
         assert "purge again" in reg.purge("a", reason="ended").notes[-2]
-    assert b"ID-OF-A-" in stored_bytes(location, backend)
+        assert b"ID-OF-A-" in stored_bytes(location, backend)
     assert len(reg.purge("a", reason="ended").notes) == 1
     assert b"ID-OF-A-" not in stored_bytes(location, backend)
 
