@@ -1,14 +1,13 @@
 """Compute results without storing them. One that fails gives its error, and the rest go on."""
 
 import logging
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, Future
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from functools import lru_cache, partial
 
 from registry.analyses.paired import Task
 from registry.analyses.scope import Scope, Selection
+from registry.analyses.workers import in_order
 from registry.domain.analysis import Analysis
 from registry.domain.errors import InvalidValue, RegistryError
 from registry.domain.results import Evaluation, Result
@@ -20,7 +19,6 @@ log = logging.getLogger(__name__)
 
 Outcome = Result | Exception
 
-_IN_FLIGHT = 64
 FAULTS = (
     *(ArithmeticError, LookupError, ValueError, RuntimeError, MemoryError),
     *(AssertionError, AttributeError, TypeError),
@@ -33,34 +31,6 @@ def attempt(task: Task | Exception) -> Outcome:
         return task if isinstance(task, Exception) else task.run()
     except FAULTS as error:
         return error
-
-
-def _on_executor(executor: Executor, tasks: Iterable[Task | Exception]) -> Iterator[Outcome]:
-    # `Executor.map` would load the samples of every study at once.
-    pending = deque[Future[Outcome]]()
-    try:
-        for task in tasks:
-            with _workers_alive():
-                pending.append(executor.submit(attempt, task))
-                if len(pending) >= _IN_FLIGHT:
-                    yield pending.popleft().result()
-        with _workers_alive():
-            yield from (future.result() for future in pending)
-    finally:
-        for future in pending:
-            future.cancel()
-
-
-@contextmanager
-def _workers_alive() -> Iterator[None]:
-    """A task gives its error as a value, so one that is raised comes from the executor."""
-    try:
-        yield
-    except Exception as error:
-        raise RegistryError(
-            f"A worker died or was lost ({type(error).__name__}), perhaps for want of memory. "
-            "Nothing of this run was stored. Run it again, if need be with fewer workers."
-        ) from error
 
 
 def compute_studies(
@@ -78,7 +48,7 @@ def compute_studies(
             return error
 
     tasks, outcomes = map(task, analyses), {}
-    done = _on_executor(executor, tasks) if executor else map(attempt, tasks)
+    done = in_order(executor, attempt, tasks) if executor else map(attempt, tasks)
     for analysis, outcome in zip(analyses, done, strict=True):
         outcomes[analysis.key] = outcome
         log.info("Computed the %s", analysis.label)

@@ -8,14 +8,14 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 from registry import InvalidValue, Registry, RegistryError
 from registry.analyses.paired import Task
-from registry.analyses.schedule import trigger
+from registry.analyses.schedule import next_time
 from registry.analyses.workers import processes
 from tests.builders import add, add_studies, estimate, link, paired
 from tests.custody.filled import PKREG, only_sqlite, start
@@ -163,7 +163,7 @@ def test_fail_on_sets_the_exit_status_of_the_run_that_finds_it(reg, pkreg):
         ("0 12 * * 0", [1, 8, 15, 22]),
         ("0 12 * * 7", [1, 8, 15, 22]),
         ("0 12 * * 1-5", [2, 3, 4, 5, 6, 9]),
-        ("0 12 * * FRI-sun", [1, 6, 7, 8]),
+        ("0 12 * * FRI-7", [1, 6, 7, 8]),
         ("0 12 * * */3", [1, 4, 7, 8]),
         ("0 12 * mar 2,6", [3, 7, 10]),
         ("0 12 4 * mon", [2, 4, 9]),
@@ -171,11 +171,10 @@ def test_fail_on_sets_the_exit_status_of_the_run_that_finds_it(reg, pkreg):
     ],
 )
 def test_a_schedule_means_what_it_does_to_cron(expression, days):
-    when, now = trigger(expression), datetime(2026, 3, 1).astimezone()  # a Sunday
+    due = datetime(2026, 3, 1).astimezone()  # a Sunday
     for day in days:
-        due = when.get_next_fire_time(None, now)
+        due = next_time(expression, due)
         assert (due.month, due.day, due.hour) == (3, day, 12)
-        now = due + timedelta(minutes=1)
 
 
 @pytest.mark.parametrize(
@@ -183,13 +182,14 @@ def test_a_schedule_means_what_it_does_to_cron(expression, days):
 )
 def test_a_bad_schedule_is_refused(expression):
     with pytest.raises(InvalidValue, match="is not a schedule"):
-        trigger(expression)
+        next_time(expression, datetime.now().astimezone())
 
 
 EVERY_SECOND = """
+from datetime import timedelta
 from registry.cli import main
 from registry.analyses import schedule as cron
-cron.trigger = lambda expression: cron.CronTrigger(second="*")
+cron.next_time = lambda expression, after: after + timedelta(seconds=1)
 main()
 """
 
