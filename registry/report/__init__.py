@@ -2,15 +2,15 @@
 
 import os
 from datetime import date
-from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from registry.api import Registry, Where
 from registry.domain.errors import InvalidValue
+from registry.domain.locations import local_path
 from registry.domain.results import Result
 from registry.queries.snapshot import Snapshot
-from registry.report.figures.canvas import save
+from registry.report.figures.canvas import save, write_privately
 from registry.report.figures.choice import drawn
 from registry.report.figures.forests import comparison, forest, leave_one_out
 from registry.report.figures.links import links
@@ -32,7 +32,7 @@ def sharing(registry: Registry, where: Where = (), as_of: str | date | None = No
     snapshot = Snapshot.of(registry.database, as_of=as_of)
     ids = {row["id"] for row in registry.rows("links", where, snapshot.entry["at"]).rows}
     catalogue = snapshot.catalogue
-    return links([each for each in catalogue.links if each.id in ids], catalogue.models)
+    return links([link for link in catalogue.links if link.id in ids], catalogue.models)
 
 
 def write_report(
@@ -46,9 +46,11 @@ def write_report(
     from registry.report.pages import document
     from registry.report.workbook import workbook
 
-    if (suffix := Path(path).suffix.lower()) not in (".html", ".htm", ".xlsx"):
+    file = local_path(path)
+    suffix = file.suffix.lower()
+    if suffix not in (".html", ".htm", ".xlsx"):
         advice = "For a PDF, print the HTML from a browser."
         raise InvalidValue(f"A report's file ends in .html or .xlsx; '{path}' does not. {advice}")
     snapshot = Snapshot.of(registry.database, model, as_of)
     content = workbook(snapshot) if suffix == ".xlsx" else document(snapshot, title, as_of).encode()
-    Path(path).write_bytes(content)
+    write_privately(file, content)

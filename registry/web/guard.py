@@ -22,14 +22,19 @@ _HEADERS = {
 
 
 class Guard:
-    def __init__(self, host: str, token: str | None) -> None:
+    """Lets in only those who give the token.
+
+    It travels in a header that a browser sends to one port alone. A cookie would go to every port
+    of the machine, and a query would end up in logs.
+    """
+
+    def __init__(self, host: str, token: str) -> None:
+        if len(token) < _SHORTEST_TOKEN:
+            raise RegistryError(
+                f"The token is short enough to guess. Set PKREG_TOKEN to one of at least "
+                f"{_SHORTEST_TOKEN} characters, or leave it unset to have one made."
+            )
         self._is_local, self._token = _is_loopback(host), token
-        recipe = "python -c 'import secrets; print(secrets.token_urlsafe())'"
-        advice = f"Set PKREG_TOKEN to one of at least {_SHORTEST_TOKEN} characters: {recipe}"
-        if not (self._is_local or token):
-            raise RegistryError(f"Others can reach '{host}', so it needs a token. {advice}")
-        if token and len(token) < _SHORTEST_TOKEN:
-            raise RegistryError(f"The token is short enough to guess. {advice}")
 
     async def __call__(
         self, request: Request, respond: Callable[[Request], Awaitable[Response]]
@@ -43,11 +48,9 @@ class Guard:
         if self._is_local and not _is_loopback(_named_host(request.headers.get("host", ""))):
             return PlainTextResponse("This registry answers only to localhost.", 400)
         offered = _password(request.headers.get("authorization", ""))
-        if self._token and not compare_digest(offered, self._token.encode()):
+        if not compare_digest(offered, self._token.encode()):
             challenge = {"WWW-Authenticate": 'Basic realm="pk-registry", charset="UTF-8"'}
-            return PlainTextResponse(
-                "Give the token as the password, with any name.", 401, challenge
-            )
+            return PlainTextResponse("Give any name, and the token as password.", 401, challenge)
         return None
 
 

@@ -11,8 +11,7 @@ from registry.domain.records import Estimate
 from registry.domain.results import StoredRecord
 from registry.queries.listing import KINDS
 from registry.report.outline import evaluated, headlines
-from registry.web.browsing import LOGS, Asked, turned
-from registry.web.site import Live
+from registry.web.site import LOGS, AskedSearch, CurrentSite, page_address
 
 router = APIRouter()
 
@@ -32,18 +31,18 @@ _FILTERS = (
 
 
 @router.get("/")
-def overview(site: Live, metric: str = "") -> Response:
+def overview(site: CurrentSite, metric: str = "") -> Response:
     return site.page("overview", outline=site.outline(), metric=metric)
 
 
 @router.get("/model")
-def model(site: Live, name: str) -> Response:
+def model(site: CurrentSite, name: str) -> Response:
     outline = site.outline(name)
     return site.page("model", outline=outline, model=outline.catalogue.models[name])
 
 
 @router.get("/study")
-def study(site: Live, name: str) -> Response:
+def study(site: CurrentSite, name: str) -> Response:
     snapshot = site.outline().snapshot
     catalogue = snapshot.catalogue
     found = catalogue.studies[name]
@@ -65,7 +64,7 @@ def study(site: Live, name: str) -> Response:
 
 
 @router.get("/show/{id}")
-def show(site: Live, id: int) -> Response:
+def show(site: CurrentSite, id: int) -> Response:
     found = site.registry.show(id)
     if isinstance(found, StoredRecord):
         return site.page("record", stored=found)
@@ -74,7 +73,10 @@ def show(site: Live, id: int) -> Response:
 
 @router.get("/list/{kind}")
 def browse(
-    site: Live, request: Request, search: Asked, offset: Annotated[int, Query(ge=0)] = 0
+    site: CurrentSite,
+    request: Request,
+    search: AskedSearch,
+    offset: Annotated[int, Query(ge=0)] = 0,
 ) -> Response:
     page = search.page(offset, _PAGE, _FILTERS)
     total = len(page.matches)
@@ -87,8 +89,8 @@ def browse(
         offset=offset,
         asked=request.query_params,
         choices=dict(_choices(page.matches, request.query_params)),
-        previous=turned(request, max(offset - _PAGE, 0), total) if offset else None,
-        following=turned(request, offset + _PAGE, total),
+        previous=page_address(request, max(offset - _PAGE, 0), total) if offset else None,
+        following=page_address(request, offset + _PAGE, total),
     )
 
 

@@ -1,18 +1,23 @@
-"""What every route needs: the registry as it is now, the templates, and the addresses."""
+"""What every route needs: the registry, the templates, the addresses and the search."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
-from fastapi import Depends, Request
+from fastapi import Depends, HTTPException, Path, Query, Request
 from fastapi.responses import HTMLResponse
 
 from registry.api import Registry
+from registry.domain.errors import InvalidValue
 from registry.domain.results import Result
+from registry.queries.listing import KINDS, Search
 from registry.queries.snapshot import Snapshot
 from registry.report.outline import Outline
 from registry.report.pages import templates
 
+LOGS = ("runs", "history")
+_NOT_COLUMNS = ("q", "as_of", "offset", "limit")
 _MODELS_KEPT = 8
 
 
@@ -54,9 +59,8 @@ class Site:
         return self._outline(snapshot)
 
     def page(self, name: str, status: int = 200, /, **values: Any) -> HTMLResponse:
-        return HTMLResponse(
-            self._templates.get_template(f"{name}.page.html").render(values), status
-        )
+        template = self._templates.get_template(f"{name}.page.html")
+        return HTMLResponse(template.render(values), status)
 
 
 def _site(request: Request) -> Site:
@@ -64,4 +68,29 @@ def _site(request: Request) -> Site:
     return site
 
 
-Live = Annotated[Site, Depends(_site)]
+CurrentSite = Annotated[Site, Depends(_site)]
+
+
+def _search(
+    site: CurrentSite,
+    request: Request,
+    kind: Annotated[str, Path(json_schema_extra={"enum": [*KINDS]})],
+    q: Annotated[str, Query(description="Keep rows that hold this text in any column.")] = "",
+    as_of: Annotated[str, Query(description="As it was then (ISO 8601).")] = "",
+) -> Iterator[Search]:
+    """What the query asks for. Pages, downloads and the API filter alike."""
+    pairs = request.query_params.multi_items()
+    where = [(name, value) for name, value in pairs if value and name not in _NOT_COLUMNS]
+    try:
+        yield Search(site.registry.database, kind, where, as_of or None, q, kind in LOGS)
+    except InvalidValue as error:
+        raise HTTPException(400 if kind in KINDS else 404, str(error)) from None
+
+
+def page_address(request: Request, offset: int, total: int) -> str | None:
+    """The address of the page that starts at `offset`, if there is one."""
+    query = request.url.include_query_params(offset=offset).query
+    return f"{request.url.path}?{query}" if 0 <= offset < total else None
+
+
+AskedSearch = Annotated[Search, Depends(_search)]

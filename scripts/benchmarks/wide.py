@@ -64,11 +64,12 @@ def commands(location, empty, tables, folder):
 
 def calls(location):
     reg = Registry.open(location)
-    transport = httpx.ASGITransport(application(reg))
+    app = application(reg)
+    transport = httpx.ASGITransport(app)
 
     def get(address):
         client = httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1")
-        asyncio.run(client.get(address)).raise_for_status()
+        asyncio.run(client.get(address, auth=("", app.state.token))).raise_for_status()
 
     result = reg.synthesize(MODEL, "rmse", method="dl")
     for label, call in {

@@ -64,12 +64,14 @@ def report_of(reg, folder, **options):
     return Page(path.read_text("utf-8"))
 
 
-def fetch(app, address, method="GET", **options):
+def fetch(app, address, method="GET", has_token=True, **options):
     """One request, within this process."""
+    signed_in = {"authorization": f"Bearer {app.state.token}"} if has_token else {}
 
     async def ask():
         transport = httpx.ASGITransport(app)
-        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
+        site = {"base_url": "http://localhost", "headers": signed_in}
+        async with httpx.AsyncClient(transport=transport, **site) as client:
             return await client.request(method, address, **options)
 
     return asyncio.run(ask())

@@ -2,6 +2,7 @@ import re
 import shutil
 import subprocess
 import sys
+from urllib.parse import urlsplit
 
 import pandas as pd
 import pytest
@@ -32,7 +33,7 @@ def address(demo):
     command = [*program, "--db", demo.database.name, "serve", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            yield re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
+            yield re.search(r"http://pkreg:\S+@127\.0\.0\.1:\d+/", server.stdout.readline())[0]
         finally:
             server.terminate()
 
@@ -74,7 +75,7 @@ def test_from_the_overview_to_a_source_row(page, address):
     source = page.get_by_role("row", name="predictions.csv")
     expect(source).to_contain_text(f"rows {rows[0]} to {rows[-1]}")
     follow(page, "sim-adult")
-    assert all(each.startswith(address) for each in page.requested)
+    assert {urlsplit(url).port for url in page.requested} == {urlsplit(address).port}
 
 
 def test_results_are_filtered_without_a_script(page, address):

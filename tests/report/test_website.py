@@ -190,21 +190,20 @@ def test_loopback_answers_only_to_its_own_names(site, host, status):
     assert fetch(site, "/api/runs", headers={"host": host}).status_code == status
 
 
-@pytest.mark.parametrize("token", [None, "", "short"])
-def test_any_other_address_needs_a_token(demo, token):
+def test_a_short_token_is_refused(demo):
     with pytest.raises(RegistryError, match="PKREG_TOKEN"):
-        application(demo, "registry.example.test", token)
+        application(demo, "registry.example.test", "short")
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "registry.example.test"])
 def test_a_token_guards_everything(demo, host):
     app = application(demo, host, TOKEN)
     for address in ("/", "/api/runs", "/openapi.json", "/figures/links.svg", "/nowhere"):
-        assert fetch(app, address).status_code == 401
+        assert fetch(app, address, has_token=False).status_code == 401
     for wrong in (f"Bearer {TOKEN}x", "Basic ***", "Basic a", b"Bearer \xe9", b"Basic \xe9"):
         assert fetch(app, "/api/runs", headers={"authorization": wrong}).status_code == 401
     assert fetch(app, "/api/runs", headers={"authorization": f"Bearer {TOKEN}"}).is_success
-    assert fetch(app, "/api/runs", auth=("anyone", TOKEN)).is_success
+    assert fetch(app, "/api/runs", has_token=False, auth=("anyone", TOKEN)).is_success
 
 
 def test_serve_explains_a_busy_port_and_a_missing_extra(demo, monkeypatch):

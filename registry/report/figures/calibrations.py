@@ -44,8 +44,8 @@ def residuals(result: StudyCalibration, points: Points, development: Collection[
     first.set_ylabel("Observed / predicted" if is_log else f"Observed − predicted ({result.unit})")
     panels = [first]
     with np.errstate(divide="ignore", invalid="ignore"):
-        heights = height(points.observed, points.predicted)
-        marks.scatter(first, points.predicted, heights, points.blq)
+        heights = marks.as_printed(height(points.observed, points.predicted), result.scale)
+        marks.scatter(first, marks.as_printed(points.predicted, result.scale), heights, points.blq)
         marks.fit(first, result, height)
     if has_time:
         panels.append(second := sheet.axes(4, 0.35, 3.05, 2.7))
@@ -53,7 +53,7 @@ def residuals(result: StudyCalibration, points: Points, development: Collection[
         second.sharey(first)
         second.tick_params(labelleft=False)
         second.set_xlabel(f"Time ({points.time_unit or 'unit not stated'})")
-        marks.scatter(second, points.time, heights, points.blq)
+        marks.scatter(second, marks.as_printed(points.time, "linear"), heights, points.blq)
     for axes in panels:
         axes.axhline(float(is_log), label="No error", **marks.IDEAL)
         canvas.graduate(axes.xaxis, *axes.get_xlim(), axes.get_xscale() == "log")

@@ -5,6 +5,7 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from threading import RLock
@@ -21,6 +22,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
 from registry.domain.errors import InvalidValue
+from registry.domain.locations import local_path
 from registry.report.wording import STALE
 from registry.text.layout import page
 
@@ -181,7 +183,8 @@ def typeset(figures: str) -> str:
 
 
 def format_of(path: str | os.PathLike[str]) -> str:
-    if (suffix := Path(path).suffix.lower()[1:]) not in FORMATS:
+    suffix = local_path(path).suffix.lower()[1:]
+    if suffix not in FORMATS:
         raise InvalidValue(f"A figure's file ends in .svg, .pdf or .png; '{path}' does not.")
     return suffix
 
@@ -195,7 +198,14 @@ def render(figure: Figure, suffix: str, dpi: int = 300) -> bytes:
 
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:
     """Write an SVG, a PDF or a PNG. The text of the first two stays text, for a journal to edit."""
-    Path(path).write_bytes(render(figure, format_of(path)))
+    write_privately(Path(path), render(figure, format_of(path)))
+
+
+def write_privately(path: Path, content: bytes) -> None:
+    """Only the owner may read a file that can show participants' values, as with the database."""
+    with open(path, "wb", opener=partial(os.open, mode=0o600)) as file:
+        path.chmod(0o600)
+        file.write(content)
 
 
 def _runs(notes: Iterable[str], room: float) -> list[str]:

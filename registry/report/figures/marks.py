@@ -20,15 +20,32 @@ Height = Callable[[Floats, Floats], Floats]
 FULL, REDUCED = 7, 5
 """The sizes of a panel. Its marks, and its number of ticks, follow them."""
 _MOST_VECTORS, MOST_POINTS = 300, 5_000
+_MOST_STEPS = 1_000
+"""Along an axis. A calibration panel has about as many dots at 300 dpi."""
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#d9dee4", "#5f6b78"])
 IDEAL: dict[str, Any] = {"color": INK, "linewidth": 0.7, "linestyle": (0, (4, 3))}
 
 
 def agreement(axes: Axes, result: StudyCalibration, points: Points, size: int = FULL) -> None:
     axes.set(xscale=result.scale, yscale=result.scale)
-    scatter(axes, points.predicted, points.observed, points.blq, size)
+    x, y = as_printed(np.array([points.predicted, points.observed]), result.scale)
+    scatter(axes, x, y, points.blq, size)
     fit(axes, result, lambda observed, _: observed, size)
     square(axes, size)
+
+
+def as_printed(values: Floats, scale: str) -> Floats:
+    """Participants' values to the precision of print; NaN where the axis has no place for one.
+
+    They are rounded before they are drawn, since the limits of the axes would betray them too.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        places = np.log(values) if scale == "log" else values
+    shown = places[np.isfinite(places)]
+    extent = (np.ptp(shown) or abs(shown[0])) if shown.size else 0
+    step = 2 ** np.ceil(np.log2((extent or 1) / _MOST_STEPS))
+    places = np.where(np.isfinite(places), np.rint(places / step) * step, np.nan)
+    return np.exp(places) if scale == "log" else places
 
 
 def square(axes: Axes, size: int = FULL) -> None:
@@ -44,8 +61,6 @@ def square(axes: Axes, size: int = FULL) -> None:
 def scatter(axes: Axes, x: Floats, y: Floats, blq: NDArray[np.bool_], size: int = FULL) -> None:
     scales: dict[str, Any] = {"xscale": axes.get_xscale(), "yscale": axes.get_yscale()}
     shown = np.isfinite(x) & np.isfinite(y)
-    for values, scale in zip((x, y), scales.values(), strict=True):
-        shown &= (values > 0) | (scale != "log")
     measured, censored = shown & ~blq, shown & blq
     style: dict[str, Any] = {"color": GREY, "rasterized": shown.sum() > _MOST_VECTORS, "zorder": 1}
     if measured.sum() > MOST_POINTS:
