@@ -17,6 +17,7 @@ from registry.domain.custody import Export, Purge, Restoration, Verification
 from registry.domain.errors import InvalidValue
 from registry.domain.imports import ImportOptions
 from registry.domain.keywords import ImportKeywords, Names, SynthesisKeywords
+from registry.domain.locations import local_path
 from registry.domain.outcomes import Movement, Registration, Sync
 from registry.domain.records import CONCENTRATION, POPULATION
 from registry.domain.results import Evaluation, PoolingRefused, Ruling, StudyCalibration, Synthesis
@@ -138,7 +139,7 @@ class Registry:
         from registry.readers import read
 
         intent = Intent("import", supersede, append, reason, dry_run)
-        sites = sites_among(map(Path, paths))
+        sites = sites_among(map(local_path, paths))
         sheets = read(paths, ImportOptions(**options))
         with self._change() as change:
             return register(change, sheets, intent, sites)
@@ -392,7 +393,7 @@ class Registry:
         """Load an exported copy into a new or empty database or registry, wholly or not at all."""
         from registry.maintenance.copies import restore
 
-        return restore(Database(location), Path(path))
+        return restore(Database(location), local_path(path))
 
     @contextmanager
     def _change(self) -> Iterator[Change]:
