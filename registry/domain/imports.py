@@ -1,9 +1,11 @@
 """What a user can say about an import, and what the import says about itself."""
 
-from dataclasses import dataclass, field, fields
-from typing import Annotated
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
 
 from registry.domain.columns import Help
+
+_FILLS = ("model", "study", "prediction", "endpoint", "unit", "time_unit", "lloq", "interval_level")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,16 +40,20 @@ class ImportOptions:
         int | None,
         Help("Which TABLE NO. block of a NONMEM file to read, counting from 1.", positive=True),
     ] = None
+    hidden_rows: Annotated[
+        Literal["include", "exclude"] | None,
+        Help("Whether the hidden or filtered rows of a worksheet count."),
+    ] = None
+    ids: Annotated[
+        Literal["per-site", "across-sites"] | None,
+        Help("Whether an ID at two sites of the file is two people (per-site) or one."),
+    ] = None
 
     @property
     def fills(self) -> dict[str, str | float]:
         """The values given for columns that a file lacks or leaves empty."""
-        given = {each.name: getattr(self, each.name) for each in fields(self)}
-        return {
-            name: value
-            for name, value in given.items()
-            if value is not None and name not in ("column", "where", "log_scale", "block")
-        }
+        given = {name: getattr(self, name) for name in _FILLS}
+        return {name: value for name, value in given.items() if value is not None}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from decimal import Decimal
+from math import isinf, nan
 
 from registry.domain.columns import Column
 from registry.domain.errors import InvalidValue
@@ -34,8 +35,8 @@ _NUMERAL = re.compile(r"[+−–-]?[.,]?\d[\d.,]*(e[+-]?\d+)?", re.IGNORECASE)
 _RANGE = re.compile(r"[(\[]?-?[\d.,]+\s*(to|-|;|, )\s*-?[\d.,]+[)\]]?")
 _WHOLE = re.compile(r"(0|[1-9]\d*)\.0+")
 _SPREADSHEET_ERRORS = {"#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
-_FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y", "blq", "bql"), True)
-_FLAGS |= dict.fromkeys(("0", "false", "f", "no", "n"), False)
+_FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y", "blq", "bql", "bloq"), True)
+_FLAGS |= dict.fromkeys(("0", "false", "f", "no", "n", "none"), False)
 
 
 def shown(cell: object) -> str:
@@ -70,8 +71,20 @@ def is_number(written: str) -> bool:
     return written.isdecimal() or _DECIMAL.fullmatch(written) is not None
 
 
-def number(written: str, decimal: str | None = ".") -> float:
-    return float(_with_point(written, decimal))
+def has_mark(cell: object, mark: re.Pattern[str]) -> bool:
+    return mark.fullmatch(shown(cell)) is not None
+
+
+def number(cell: object, decimal: str | None = ".", mark: re.Pattern[str] | None = None) -> float:
+    """The number in a cell, which may have this mark around it; NaN if it is missing."""
+    marked = mark and mark.fullmatch(shown(cell))
+    written = marked["number"] if marked else shown(cell)
+    if written is None or shown(cell) in NO_NUMBER:
+        return nan
+    value = float(_with_point(written, decimal))
+    if isinf(value):
+        raise InvalidValue("This is not finite. Correct it.")
+    return value
 
 
 def with_points(cell: object, decimal: str | None) -> object:
@@ -83,9 +96,9 @@ def with_points(cell: object, decimal: str | None) -> object:
 
 def _with_point(written: str, decimal: str | None) -> str:
     plain = written.translate(_MINUS_SIGNS)
-    if either := _EITHER_WAY.fullmatch(plain):
-        if either[1] != decimal:
-            advice = f"Write {plain.replace(either[1], '')} or {plain}0."
+    if _EITHER_WAY.fullmatch(plain):
+        if plain[-4] != decimal:
+            advice = f"Write {plain[:-4]}{plain[-3:]} or {plain}0."
             raise InvalidValue(f"'{written}' may have a thousands or a decimal mark. {advice}")
     elif grouped := _GROUPED.fullmatch(plain):
         plain = plain.replace(grouped[1], "")
@@ -93,18 +106,17 @@ def _with_point(written: str, decimal: str | None) -> str:
         plain = f"{fortran[1]}e{fortran[2] or fortran[3]}"
     plain = plain.replace(",", ".")
     if not _PLAIN.fullmatch(plain):
-        is_range = _RANGE.fullmatch(written.translate(_MINUS_SIGNS))
-        split = " Split an interval into two columns, such as ci_lower and ci_upper."
-        raise InvalidValue(
-            f"{quoted(written)} is not a number. {ONE_NUMBER}{split if is_range else ''}"
-        )
+        advice = ONE_NUMBER
+        if _RANGE.fullmatch(written.translate(_MINUS_SIGNS)):
+            advice += " Split an interval into two columns, such as ci_lower and ci_upper."
+        raise InvalidValue(f"{quoted(written)} is not a number. {advice}")
     return plain
 
 
 def comparable(cell: object) -> str:
     """The form in which two cells are equal: numbers as numbers, text in any letter case."""
     try:
-        return shown(number(shown(cell)))
+        return shown(float(_with_point(shown(cell), ".")))
     except InvalidValue:
         return "" if shown(cell) in NO_TEXT else fold(shown(cell))
 
@@ -131,7 +143,8 @@ def label(cell: object, column: Column) -> str | None:
     """An ID, which a tool may have written as a float: 7.0000E+00 is 7, but 007 is not."""
     if isinstance(cell, str) and cell.isdecimal() and len(cell) <= limits.NAME_LENGTH:
         return cell
-    if (written := text(cell, column)) is None:
+    written = text(cell, column)
+    if written is None:
         return None
     if scientific := SCIENTIFIC.fullmatch(written):
         if int(scientific[2]) > len(scientific[1]):
@@ -140,7 +153,7 @@ def label(cell: object, column: Column) -> str | None:
                 "Write the table again with more digits (in NONMEM: FORMAT=s1PE17.10)."
             )
         return shown(float(written.replace(",", ".")))
-    return whole[1] if (whole := _WHOLE.fullmatch(written)) else written
+    return written.partition(".")[0] if _WHOLE.fullmatch(written) else written
 
 
 def several(cell: object, column: Column) -> tuple[str, ...]:

@@ -4,35 +4,34 @@ import re
 
 import pandas as pd
 
-from registry.domain.imports import ImportOptions
 from registry.readers.cells import quoted
 from registry.readers.header import key
-from registry.readers.layout import CENS, NLMIXR2, Layout
 from registry.readers.rows import Rows, matching
+from registry.readers.tools import nlmixr2
 
+CENS = ("cens", "censored", "censoring")
+"""As in Monolix and nlmixr2: 1 is below the limit, -1 above, and DV is the limit."""
 _ROUNDING = 1e-3
 _REMARK = re.compile(r"\b(blq|bql|bl?loq)\b|(<|below) ?l?loq", re.IGNORECASE)
 
 
 def set_aside_above_limit(rows: Rows) -> None:
-    if _has_cens(rows):
+    if key(rows.theirs("blq")) in CENS:
         above = rows.numbers(rows.columns["blq"]).values == -1
         rows.set_aside(above, "above the upper limit of quantification (CENS = -1)")
 
 
-def take_limits(
-    rows: Rows, frame: pd.DataFrame, written: pd.Series, layout: Layout, options: ImportOptions
-) -> pd.Series:
+def take_limits(rows: Rows, frame: pd.DataFrame, has_sign: pd.Series) -> pd.Series:
     """Take out the limits that stand in place of an observation: <0.5, or DV under CENS."""
-    observed, by_cens = frame["observed"], frame["blq"] & ~written & _has_cens(rows)
-    limit = observed.where(written)
-    if layout.tool == NLMIXR2:
-        # nlmixr2 replaces a censored DV with a simulated one, and keeps the limit apart.
-        limit = limit.mask(by_cens, rows.item("upperlim"))
+    observed = frame["observed"]
+    by_cens = frame["blq"] & ~has_sign & (key(rows.theirs("blq")) in CENS)
+    limit = observed.where(has_sign)
+    if rows.tool == nlmixr2.NAME:
+        limit = limit.mask(by_cens, nlmixr2.limits(rows))
     else:
-        by_cens &= frame["lloq"].isna() & (options.lloq is None)
+        by_cens &= frame["lloq"].isna() & (rows.options.lloq is None)
         limit = limit.mask(by_cens, observed)
-    frame["observed"] = observed.mask(written | by_cens | (frame["blq"] & (observed == 0)))
+    frame["observed"] = observed.mask(has_sign | by_cens | (frame["blq"] & (observed == 0)))
     return limit
 
 
@@ -44,33 +43,22 @@ def state_limits(rows: Rows, frame: pd.DataFrame, limit: pd.Series) -> None:
 
 
 def censor(rows: Rows, frame: pd.DataFrame) -> None:
-    """A value under its stated limit is censored, whether or not it is marked."""
+    """Censor every value under its stated limit, marked or not, and note what may be another."""
     above = frame["blq"] & (frame["observed"] > frame["lloq"] * (1 + _ROUNDING))
     rows.reject(above, "observed", "This is marked as below lloq, but is above it. Correct one.")
     frame["blq"] |= frame["observed"] < frame["lloq"]
-    if count := frame.index[frame["blq"]].nunique():
+    censored = frame.index[frame["blq"]].unique()
+    if len(censored):
         unknown = frame.index[frame["blq"] & frame["lloq"].isna()].nunique()
         advice = f" The limit is unknown for {unknown:,}: give it with --lloq." if unknown else ""
-        rows.notes.append(f"Samples kept as below the limit of quantification: {count:,}.{advice}")
-    if zeros := frame.index[(frame["observed"] == 0) & ~frame["blq"]].nunique():
+        note = f"Samples kept as below the limit of quantification: {len(censored):,}."
+        rows.notes.append(note + advice)
+    zeros = frame.index[(frame["observed"] == 0) & ~frame["blq"]].nunique()
+    if zeros:
         advice = "If 0 stands for below the limit, give --lloq."
         rows.notes.append(f"Observations of 0 kept as measured: {zeros:,}. {advice}")
-
-
-def note_remarks(rows: Rows, frame: pd.DataFrame) -> None:
-    """A comment may say BLQ beside a value that someone has imputed."""
-    censored = frame.index[frame["blq"]]
-    for position, name in enumerate(rows.grid.header):
-        if position not in rows.consulted:
-            column = rows.cells[position]
-            remarks = column[matching(column, _REMARK)]
-            for row, remark in remarks.drop(censored, errors="ignore").head(1).items():
-                rows.notes.append(
-                    f"Row {row} was kept as quantified, though {name} says {quoted(remark)}. "
-                    "If it is not, give --lloq."
-                )
-
-
-def _has_cens(rows: Rows) -> bool:
-    """CENS follows Monolix and nlmixr2: 1 is below the limit, -1 above, and DV is the limit."""
-    return key(rows.theirs("blq")) in CENS
+    for position, name in rows.unread().items():
+        remarks = rows.cells[position][matching(rows.cells[position], _REMARK)]
+        for row, remark in remarks.drop(censored, errors="ignore").head(1).items():
+            note = f"Row {row} was kept as quantified, though {name} says {quoted(remark)}."
+            rows.notes.append(f"{note} If it is not, give --lloq.")

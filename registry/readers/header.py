@@ -1,8 +1,7 @@
 """Which row is the header, which table it heads, and which column is which."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from difflib import get_close_matches
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from registry.domain.errors import InvalidValue
@@ -18,7 +17,6 @@ UNIT = re.compile(
     r"|s|sec|min(ute)?s?|h(ou)?r?s?|d|days?|weeks?",
     re.IGNORECASE,
 )
-PERCENTAGE = re.compile(r"(?<![\d.,])(\d{1,2}(?:[.,]\d+)?) ?%")
 TOOL_PREDICTIONS = {
     "population": ("pred", "poppred"),
     "individual": (
@@ -32,42 +30,14 @@ _COLUMNS = {
     for table in TABLES.values()
 }
 _BRACKETED = re.compile(r"(.+?)[(\[]([^()\[\]]+)[)\]]")
-_SYNONYMS = {
-    "name": "study studyid studyname model modelname plan",
-    "se": "stderr stderror standarderror sem rse",
-    "variance": "var vi",
-    "sd": "stdev stddev std standarddeviation",
-    "ci_lower": "lower lowerci lcl lci cilow cilb ll ci ci95 lower95",
-    "ci_upper": "upper upperci ucl uci cihigh ciub ul upper95",
-    "ci_level": "level conflevel confidence confidencelevel",
-    "participants": "n npatients nsubjects patients subjects samplesize",
-    "samples": "nobs observations",
-    "estimate": "value result mean yi",
-    "unit": "units uom concunit concunits concentrationunit dvunit obsunit resultunit avalu",
-    "participant": "id subject subjectid subjid usubjid patient patientid",
-    "observed": "dv obs conc concentration measured",
-    "predicted": "pred ipred",
-    "lloq": "lod",
-    "blq": "belowloq belowlloq blqflag blqfl bqlflag isblq",
-    "lower": "pilower lowerpi lwr",
-    "upper": "piupper upperpi upr",
-    "interval_level": "level pilevel",
-    "developed_on": "developmentstudy developmentstudies developmentdata trainedon fittedto",
-    "parent": "parentmodel basedon",
-    "molar_mass": "mw molecularweight molweight",
-    "analyte": "drug compound",
-    "citation": "reference",
-    "accept": "acceptlow acceptlower acceptmin accepthigh acceptupper acceptmax acceptancelimits",
-    "shared": "sharedparticipants nshared",
-}
 
 
 def split_unit(name: str) -> tuple[str, str | None]:
     """`Time (h)` as its name and its unit."""
     match = _BRACKETED.fullmatch(name[:200])
-    return (
-        (match[1], match[2].strip()) if match and UNIT.fullmatch(match[2].strip()) else (name, None)
-    )
+    if match and UNIT.fullmatch(match[2].strip()):
+        return match[1], match[2].strip()
+    return name, None
 
 
 @lru_cache(maxsize=4096)
@@ -79,7 +49,8 @@ def key(name: str) -> str:
 def find(header: Sequence[str], *names: str) -> int | None:
     """The position of the first of these names that the header has."""
     for name in names:
-        if alike := [at for at, theirs in enumerate(header) if key(theirs) == key(name)]:
+        alike = [at for at, theirs in enumerate(header) if key(theirs) == key(name)]
+        if alike:
             # Of `Conc (ng/mL)` and `Conc (nM)`, the one that was asked for.
             return max(alike, key=lambda at: fold(header[at]) == fold(name))
     return None
@@ -99,7 +70,13 @@ def mappings(options: ImportOptions) -> dict[str, str]:
     return mapped
 
 
-def matches(header: Iterable[str], options: ImportOptions) -> dict[Table, set[str]]:
+def conditions(options: ImportOptions) -> list[tuple[str, bool, str]]:
+    """For each `--where`: the column's name, whether it is to equal or to differ, and from what."""
+    pairs = [split_pair(condition, "--where") for condition in options.where]
+    return [(name.rstrip("! "), not name.endswith("!"), value) for name, value in pairs]
+
+
+def _matches(header: Iterable[str], options: ImportOptions) -> dict[Table, set[str]]:
     """For each table, those of its columns that the header has."""
     keys = set(map(key, header)) - {""}
     keys |= {key(ours) for ours, theirs in mappings(options).items() if key(theirs) in keys}
@@ -111,7 +88,7 @@ def matches(header: Iterable[str], options: ImportOptions) -> dict[Table, set[st
 def locate(rows: Sequence[Sequence[object]], options: ImportOptions) -> tuple[int, int]:
     """The first of the fullest rows with the most of our names: its index, and how many."""
     top = [[shown(cell) for cell in row] for row in rows[:TITLE_ROWS]]
-    scores = [(max(map(len, matches(row, options).values())), sum(map(bool, row))) for row in top]
+    scores = [(max(map(len, _matches(row, options).values())), sum(map(bool, row))) for row in top]
     return (scores.index(max(scores)), max(scores)[0]) if scores else (0, 0)
 
 
@@ -121,7 +98,7 @@ def recognise(title: str, header: Sequence[str], options: ImportOptions) -> Tabl
         return TABLES[fold(title)]
     if fold(title).startswith(PREDICTIONS.name):
         return PREDICTIONS
-    found = matches(header, options)
+    found = _matches(header, options)
     named = TABLES.get(re.split("[^a-z]", fold(title))[0])
 
     def fit(table: Table) -> tuple[int, bool, int]:
@@ -139,31 +116,20 @@ def recognise(title: str, header: Sequence[str], options: ImportOptions) -> Tabl
     return named
 
 
-def near_misses(
-    header: Sequence[str], unread: Iterable[int], absent: Collection[str], table: Table
-) -> Iterator[tuple[str, str]]:
-    """Each absent column of ours, with an unread one that may have been meant for it."""
-    spare = {key(header[position]): header[position] for position in unread}
-    bare = {_bare(name): theirs for name, theirs in spare.items()} | spare
-    for ours in absent:
-        # A covariate such as NIT is no misspelt `unit`.
-        alike = get_close_matches(key(ours), bare, n=1, cutoff=0.88 if ours == "unit" else 0.82)
-        # Where any other column is an attribute, `N` or `Reference` may well be meant as one.
-        if ours == "name" or not table.keeps_other_columns:
-            alike += [name for name in _SYNONYMS.get(ours, "").split() if name in bare]
-        if alike:
-            yield ours, bare[alike[0]]
-
-
-def is_whole_interval(name: str) -> bool:
-    return _bare(key(name)) in ("ci", "ci95")
-
-
-def _bare(keyed: str) -> str:
-    """Without a level, or what follows in brackets."""
-    return re.split(r"[(\[%]", re.sub(r"\d{1,3}%", "", keyed))[0]
-
-
 def column_list(header: Iterable[str]) -> str:
     """Every name, since the reader is to choose among them."""
     return ", ".join(name[:40] for name in header if name)
+
+
+def missing_columns(
+    header: Sequence[str], options: ImportOptions, of: Table | None = None
+) -> list[str]:
+    """A message for each column that an option names, for this table or any, and that is absent."""
+    mapped = mappings(options).items()
+    named = [("--column", theirs) for ours, theirs in mapped if not of or key(ours) in _COLUMNS[of]]
+    named += [("--where", name) for name, _, _ in conditions(options)]
+    return [
+        f"{option} names '{name}', but there is no such column. Use one of {column_list(header)}."
+        for option, name in named
+        if name and find(header, name) is None
+    ]

@@ -1,106 +1,127 @@
 """Which of a file's columns is which of ours, by name, by a tool's habits or by `--column`."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from difflib import get_close_matches
 
-from registry.domain.errors import InvalidValue
 from registry.domain.imports import ImportOptions
-from registry.domain.names import fold
-from registry.domain.tables import ESTIMATES, PREDICTIONS, Table
-from registry.readers.delimited import NONMEM
-from registry.readers.grid import Grid
-from registry.readers.header import (
-    TOOL_PREDICTIONS,
-    column_list,
-    find,
-    is_whole_interval,
-    key,
-    mappings,
-    near_misses,
-)
+from registry.domain.tables import PREDICTIONS
+from registry.readers.censoring import CENS
+from registry.readers.formats import text
+from registry.readers.header import TOOL_PREDICTIONS, column_list, find, key
+from registry.readers.rows import Rows
+from registry.readers.tools import monolix, nlmixr2, nonmem
 
-MONOLIX, NLMIXR2 = "Monolix", "nlmixr2"
-CENS = ("cens", "censored", "censoring")
 _ALIASES = {"blq": ("bql", "bloq", *CENS), "lloq": ("loq",), "occasion": ("occ",)}
-_MONOLIX_PREDICTIONS = ("poppred", "indivpred", "indpred")
-_TOOL_ALIASES = {"participant": ("id",), "observed": ("dv",)}
+_TOOL_ALIASES = _ALIASES | {"participant": ("id",), "observed": ("dv",), "time": ("ivar",)}
+_SYNONYMS = {
+    "name": "study studyid studyname model modelname plan",
+    "se": "stderr stderror standarderror sem rse",
+    "variance": "var vi",
+    "sd": "stdev stddev std standarddeviation",
+    "ci_lower": "lower lowerci lcl lci cilow cilb ll ci ci95 lower95",
+    "ci_upper": "upper upperci ucl uci cihigh ciub ul upper95",
+    "ci_level": "level conflevel confidence confidencelevel",
+    "participants": "n npatients nsubjects patients subjects samplesize",
+    "samples": "nobs observations",
+    "estimate": "value result mean yi",
+    "unit": "units uom concunit concunits concentrationunit dvunit obsunit resultunit avalu",
+    "participant": "id subject subjectid subjid usubjid patient patientid",
+    "observed": "dv obs conc concentration measured",
+    "predicted": "pred ipred",
+    "lloq": "lod",
+    "blq": "belowloq belowlloq blqflag blqfl bqlflag isblq",
+    "lower": "pilower lowerpi lwr",
+    "upper": "piupper upperpi upr",
+    "interval_level": "level pilevel",
+    "developed_on": "developmentstudy developmentstudies developmentdata trainedon fittedto",
+    "parent": "parentmodel basedon",
+    "molar_mass": "mw molecularweight molweight",
+    "analyte": "drug compound",
+    "citation": "reference",
+    "accept": "acceptlow acceptlower acceptmin accepthigh acceptupper acceptmax acceptancelimits",
+    "shared": "sharedparticipants nshared",
+}
 
 
-@dataclass(frozen=True)
-class Layout:
-    table: Table
-    columns: dict[str, int]
-    mapped: dict[str, str]
-    """What the user said with `--column`."""
-    tool: str | None = None
-    predictions: dict[str, int] = field(default_factory=dict)
-    """In a tool's table, the position of each prediction type."""
-
-
-def lay_out(grid: Grid, table: Table, options: ImportOptions) -> Layout:
-    header, declared = grid.header, [column.name for column in table.columns]
-    mapped = {ours: theirs for ours, theirs in mappings(options).items() if ours in declared}
-    chosen = {
-        ours: at
-        for ours, theirs in mapped.items()
-        if theirs and (at := find(header, theirs)) is not None
-    }
-    tool = _tool(grid) if table is PREDICTIONS else None
-    columns = {}
-    for ours in declared:
-        aliases = _ALIASES.get(ours, ()) + (_TOOL_ALIASES.get(ours, ()) if tool else ())
-        at = find(header, ours, *aliases)
+def lay_out(rows: Rows) -> None:
+    """Find the tool that wrote a table, our columns in it, and the tool's prediction types."""
+    rows.tool = _tool(rows) if rows.table is PREDICTIONS else None
+    chosen = _positions(rows, {ours: (theirs,) for ours, theirs in rows.mapped.items() if theirs})
+    aliases = _TOOL_ALIASES if rows.tool else _ALIASES
+    named = _positions(rows, {ours: (ours, *aliases.get(ours, ())) for ours in rows.declared})
+    if rows.tool == monolix.NAME:
+        named = monolix.columns(rows.header) | named
+    for ours, position in named.items():
         # In a tool's table LOWER and UPPER are the modeller's own variables.
-        is_foreign = tool and ours in ("lower", "upper")
-        if not (at is None or at in chosen.values() or mapped.get(ours) == "" or is_foreign):
-            columns[ours] = at
-    if tool == MONOLIX:
-        columns = _monolix_columns(header) | columns
-    columns |= chosen
-    if tool is None:
-        return Layout(table, columns, mapped)
-    types = {kind: find(header, *names) for kind, names in TOOL_PREDICTIONS.items()}
-    present = {kind: at for kind, at in types.items() if at is not None}
-    if "predicted" in chosen:
-        own = {kind: at for kind, at in present.items() if at == chosen["predicted"]}
-        present = {} if options.prediction else own
-    return Layout(table, columns, mapped, tool, present)
+        is_foreign = rows.tool and ours in ("lower", "upper")
+        if not (position in chosen.values() or rows.mapped.get(ours) == "" or is_foreign):
+            rows.columns[ours] = position
+    rows.columns |= chosen
+    # With both --column predicted= and --prediction, the user has said it all.
+    if rows.tool and not ("predicted" in chosen and rows.options.prediction):
+        for kind, position in _positions(rows, TOOL_PREDICTIONS).items():
+            if position == chosen.get("predicted", position):
+                rows.predictions[kind] = position
 
 
-def fills(table: Table, options: ImportOptions) -> dict[str, str | float]:
-    """In other tables `study` and `unit` mean something else."""
-    declared = [column.name for column in table.columns if table in (ESTIMATES, PREDICTIONS)]
-    return {name: value for name, value in options.fills.items() if name in declared}
-
-
-def faults(layout: Layout, header: list[str], supplied: set[str]) -> Iterator[InvalidValue]:
-    """Columns that are needed and absent, and unread ones that look like ours."""
-    table = layout.table
-    given = layout.columns.keys() | supplied
-    given |= {"predicted", "prediction"} if layout.predictions else set()
-    if table is PREDICTIONS:  # A mapping that finds no column is reported as that.
-        given |= {ours for ours, theirs in layout.mapped.items() if theirs}
-    absent = {column.name: column for column in table.columns if column.name not in given}
-    unread = [at for at in range(len(header)) if at not in layout.columns.values()]
-    # An option is no reason to overlook `Units`: the file may state something else.
-    open_to = [each.name for each in table.columns if each.name not in layout.columns]
-    alike = dict(near_misses(header, unread, open_to, table))
-    watched = ("blq", "lloq", "unit") if layout.tool else open_to
-    for ours in open_to:
-        if ours in absent and absent[ours].required:
+def check_columns(rows: Rows, filled: set[str]) -> None:
+    """Refuse a table that lacks a needed column, or has an unread one that looks like ours."""
+    filled = filled | {"predicted", "prediction"} if rows.predictions else filled
+    for ours, column in rows.declared.items():
+        if ours in rows.columns or (rows.mapped.get(ours) and rows.table is PREDICTIONS):
+            continue  # A mapping that finds no column is reported as that.
+        theirs = _near_miss(rows, ours)
+        # An option is no reason to overlook `Units`: the file may state something else.
+        is_watched = not rows.tool or ours in ("blq", "lloq", "unit")
+        if column.required and ours not in filled:
             option = f"give --{ours}, or " if hasattr(ImportOptions, ours) else ""
-            remedy = f"{option}name it with --column {ours}={_for_shell(alike.get(ours, 'NAME'))}"
-            message = f"This is not among the columns ({column_list(header)}): {remedy}."
-            yield InvalidValue(message, ours)
-        elif ours in alike and ours not in layout.mapped and ours in watched:
-            theirs = alike[ours]
+            remedy = f"{option}name it with --column {ours}={_for_shell(theirs or 'NAME')}"
+            names = column_list(rows.header)
+            rows.refuse(f"This is not among the columns ({names}): {remedy}.", ours)
+        elif theirs and is_watched and ours not in rows.mapped:
             advice = f"{_if_meant(ours, theirs)}; if not, --column {ours}= leaves it out."
-            yield InvalidValue(advice, theirs)
+            rows.refuse(advice, theirs)
+
+
+def _tool(rows: Rows) -> str | None:
+    keys = set(map(key, rows.header))
+    if rows.raw.format == text.NONMEM:
+        return nonmem.NAME
+    # Where a column gives the type of each prediction, as in Pmetrics, PRED does not.
+    if keys & {"predicted", "prediction", "predtype"}:
+        return None
+    if monolix.wrote(rows.header):
+        return monolix.NAME
+    if nlmixr2.wrote(rows.header):
+        return nlmixr2.NAME
+    return nonmem.NAME if keys & {"pred", "ipred", "ipre"} or {"id", "dv"} <= keys else None
+
+
+def _positions(rows: Rows, names: dict[str, tuple[str, ...]]) -> dict[str, int]:
+    found = {ours: find(rows.header, *theirs) for ours, theirs in names.items()}
+    return {ours: position for ours, position in found.items() if position is not None}
+
+
+def _near_miss(rows: Rows, ours: str) -> str | None:
+    """An unread column that may have been meant for this one of ours."""
+    read = [at for name, at in rows.columns.items() if name in rows.declared]
+    spare = [name for at, name in enumerate(rows.header) if at not in read]
+    by_key = {_bare(name): name for name in spare} | {key(name): name for name in spare}
+    # A covariate such as NIT is no misspelt `unit`.
+    alike = get_close_matches(key(ours), by_key, n=1, cutoff=0.88 if ours == "unit" else 0.82)
+    # Where any other column is an attribute, `N` or `Reference` may well be meant as one.
+    if ours == "name" or not rows.table.keeps_other_columns:
+        alike += [name for name in _SYNONYMS.get(ours, "").split() if name in by_key]
+    return by_key[alike[0]] if alike else None
+
+
+def _bare(name: str) -> str:
+    """A name's key without a level, or what follows in brackets."""
+    return re.split(r"[(\[%]", re.sub(r"\d{1,3}%", "", key(name)))[0]
 
 
 def _if_meant(ours: str, theirs: str) -> str:
-    if is_whole_interval(theirs):
+    if _bare(theirs) in ("ci", "ci95"):
         return "This looks like a whole interval. If it is, split it into ci_lower and ci_upper"
     if ours == "accept":
         return "This looks like accept. If it is, put both limits in a column accept, as in -20|20"
@@ -109,28 +130,3 @@ def _if_meant(ours: str, theirs: str) -> str:
 
 def _for_shell(name: str) -> str:
     return name if name.isidentifier() else f'"{name}"'
-
-
-def _tool(grid: Grid) -> str | None:
-    keys = set(map(key, grid.header))
-    if grid.format == NONMEM:
-        return NONMEM
-    if keys & {"predicted", "prediction"}:
-        return None
-    if any(name.startswith(_MONOLIX_PREDICTIONS) for name in keys):
-        return MONOLIX
-    if keys & {"nlmixrllikobs", "dosenum"} or any(fold(n).startswith("eta.") for n in grid.header):
-        return NLMIXR2
-    return NONMEM if keys & {"pred", "ipred", "ipre"} or {"id", "dv"} <= keys else None
-
-
-def _monolix_columns(header: list[str]) -> dict[str, int]:
-    """Monolix writes id, any occasion, time and the observation, under the modeller's names."""
-    keys = [key(name) for name in header]
-    first = next(at for at, name in enumerate(keys) if name.startswith(_MONOLIX_PREDICTIONS))
-    if keys[0] != "id" or "time" not in keys[:first]:
-        return {}
-    time = keys.index("time")
-    after = [at for at in range(time + 1, first) if not re.match("occ|cens|.*simblq", keys[at])]
-    columns = {"observed": after[0]} if len(after) == 1 else {}
-    return columns | ({"occasion": 1} if time == 2 else {})

@@ -22,3 +22,7 @@ def check_shape(rows: int, columns: int) -> None:
     within(ROWS, rows, "rows")
     within(COLUMNS, columns, "columns")
     within(CELLS, rows * columns, "cells")
+
+
+def check_unpacked(size: int) -> None:
+    within(UNPACKED_BYTES, size, "bytes when unpacked")

@@ -6,21 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from registry.domain.imports import ImportOptions
 from registry.domain.names import fold
 from registry.domain.records import INDIVIDUAL, POPULATION
-from registry.domain.tables import PREDICTIONS
-from registry.readers import cells, censoring, events, proseval
-from registry.readers.delimited import NONMEM
-from registry.readers.layout import MONOLIX, Layout
-from registry.readers.rows import Numbers, Rows, mapped
-from registry.readers.typed import checked, constant, report_faults, typed
+from registry.readers import cells, censoring, mixtures
+from registry.readers.columns import checked, typed
+from registry.readers.fills import Fill, complete
+from registry.readers.rows import Numbers, Rows, blank, for_cells
+from registry.readers.tools import monolix, nonmem, proseval
 
-_COLUMNS = {column.name: column for column in PREDICTIONS.columns}
-_OF_THE_POPULATION = ("npde", "lower", "upper")
-_LOGGED = ("observed", "predicted", "lower", "upper")
+_CONCENTRATIONS = ("observed", "predicted", "lower", "upper")
 _MISSING_CODES = (-99, -999, -9999)
 _SOLVER_NOISE = 1e-8
+_BEYOND_CHANCE = 5
 _LOGARITHM = re.compile(
     r"(?<![a-z])(?:ln|log)[ _]?(?P<base>10|2)?(?:e?(?![a-z])|dv|conc|obs|i?pred)"
 )
@@ -30,48 +27,177 @@ _LOCKED = (
 )
 
 
-def read_predictions(rows: Rows, layout: Layout, options: ImportOptions) -> pd.DataFrame:
+def read_predictions(rows: Rows, sites: pd.Series, fills: list[Fill]) -> pd.DataFrame:
     """The samples, once for each prediction type."""
-    _ignore_codes(rows, layout, options)
-    censoring.set_aside_above_limit(rows)
-    participant = typed(rows, _COLUMNS["participant"])
-    observed = _observations(rows)
-    flagged = typed(rows, _COLUMNS["blq"]).fillna(False).astype(bool) | observed.marked
-    uses = _choose_rows(rows, layout, options, participant, observed, flagged)
-
-    read = {"participant": participant, "observed": observed.values, "blq": flagged}
-    frame = _typed_frame(rows, layout, read)
-    report_faults(rows, observed.faults[observed.faults.index.isin(rows.index)], "observed")
-    if layout.tool == NONMEM and rows.format != proseval.FORMAT:
-        events.check_residuals(rows, layout, frame["observed"], frame["blq"])
-    if layout.tool == MONOLIX:
-        _split_occasions(rows, frame)
-    events.check_one_kind(rows, frame, options)
-    events.check_exclusions(rows, options)
-    limit = censoring.take_limits(rows, frame, observed.marked.reindex(rows.index), layout, options)
-    if options.log_scale:
-        limit = _exponential(rows, limit, "observed")
-    censoring.state_limits(rows, frame, limit)
-    if uses:
-        frame = _by_type(rows, frame, layout, uses)
-    _check_scale(rows, options)
-    if options.log_scale:
-        for name in _LOGGED:
-            frame[name] = _exponential(rows, frame[name], name)
-        rows.notes.append("Values were taken as natural logarithms; lloq as a concentration.")
-    if layout.tool:
+    frame = _samples(rows, sites)
+    complete(rows, frame, fills)
+    if rows.tool == monolix.NAME:
+        monolix.censor_at_limit(rows, frame)
+    coded = frame["observed"].isin(_MISSING_CODES) & ~frame["blq"]
+    rows.reject(coded, "observed", "This looks like a code for a missing value. Leave it empty.")
+    censoring.censor(rows, frame)
+    _keep_npde_of_population(rows, frame)
+    _check_values(rows, frame)
+    _check_intervals(rows, frame)
+    mixtures.check_ids(rows, frame, sites)
+    mixtures.check_exclusions(rows)
+    mixtures.check_one_kind(rows, frame, sites)
+    if rows.tool:
         rows.notes.append(_LOCKED)
     return frame
 
 
-def check_predictions(rows: Rows, frame: pd.DataFrame) -> None:
-    """Censor what is under its limit, and report what cannot be a concentration or an interval."""
-    observed, predicted, lower, upper = (frame[name] for name in _LOGGED)
-    coded = observed.isin(_MISSING_CODES) & ~frame["blq"]
-    rows.reject(coded, "observed", "This looks like a code for a missing value. Leave it empty.")
-    censoring.censor(rows, frame)
-    censoring.note_remarks(rows, frame)
+def _samples(rows: Rows, sites: pd.Series) -> pd.DataFrame:
+    _ignore_numbered_names(rows)
+    censoring.set_aside_above_limit(rows)
+    participant = typed(rows, rows.declared["participant"])
+    if rows.options.ids == "per-site":
+        participant = mixtures.joined(sites[rows.index], participant)
+    observed = _observations(rows)
+    flagged = typed(rows, rows.declared["blq"]).fillna(False).astype(bool) | observed.marked
+    by_type = _choose_rows(rows, participant, sites, observed, flagged)
 
+    frame = _typed_frame(rows, participant, observed, flagged)
+    if rows.tool == nonmem.NAME:
+        nonmem.check_residuals(rows, frame["observed"], frame["blq"])
+    if rows.tool == monolix.NAME:
+        monolix.split_occasions(rows, frame)
+    limit = censoring.take_limits(rows, frame, observed.marked.reindex(rows.index))
+    censoring.state_limits(rows, frame, _concentrations(rows, limit, "observed"))
+    if by_type:
+        frame = _stack_types(rows, frame, by_type)
+    _check_scale(rows)
+    for name in _CONCENTRATIONS:
+        frame[name] = _concentrations(rows, frame[name], name)
+    return frame
+
+
+def _ignore_numbered_names(rows: Rows) -> None:
+    """A tool's STUDY or MODEL item holds numbers, which cannot contradict a name."""
+    for name in ("model", "study", "endpoint", "unit") if rows.tool else ():
+        unasked = name in rows.columns and name in rows.options.fills and name not in rows.mapped
+        if unasked and rows.numbers(rows.columns[name]).faults.empty:
+            del rows.columns[name]
+
+
+def _observations(rows: Rows) -> Numbers:
+    if "observed" in rows.columns:
+        return rows.numbers(rows.columns["observed"], cells.CENSORED)
+    nothing = typed(rows, rows.declared["observed"])
+    return Numbers(nothing, nothing.notna(), nothing.iloc[:0])
+
+
+def _choose_rows(
+    rows: Rows, participant: pd.Series, sites: pd.Series, observed: Numbers, flagged: pd.Series
+) -> dict[str, pd.Series]:
+    """Set aside what is not a sample. For a tool's table, gives the rows of each type."""
+    values, wanted = observed.values, fold(rows.options.prediction or "")
+    by_type = dict.fromkeys(rows.predictions, pd.Series(True, index=rows.index))
+    if rows.tool == nonmem.NAME and proseval.wrote(rows, participant, values):
+        rows.tool = proseval.NAME
+        found = proseval.rows_by_type(rows, participant)
+        by_type = {kind: found[kind] for kind in found if _position(rows, kind) is not None}
+    else:
+        if rows.tool == nonmem.NAME:
+            nonmem.check_ids(rows, participant, sites)
+        nonmem.keep_samples(rows, values, flagged)
+    if "observed" in rows.columns:
+        missing = values.isna() & ~flagged & ~values.index.isin(observed.faults.index)
+        rows.set_aside(missing, "no observation")
+    if not by_type:
+        return {}
+
+    if wanted in by_type:
+        by_type = {wanted: by_type[wanted]}
+    elif wanted:
+        rows.refuse(
+            f"This table has no {wanted} predictions, only {', '.join(by_type)}. "
+            "Choose one of those, or name the column with --column predicted=NAME."
+        )
+    rows.set_aside(~pd.DataFrame(by_type).any(axis="columns"), "repeated from another run")
+    for kind in by_type:
+        unpredicted = blank(rows.cells[_position(rows, kind)])
+        rows.set_aside(flagged & unpredicted, "below the limit, with no prediction")
+    return {kind: used.reindex(rows.index) for kind, used in by_type.items()}
+
+
+def _typed_frame(
+    rows: Rows, participant: pd.Series, observed: Numbers, flagged: pd.Series
+) -> pd.DataFrame:
+    """Every column on the rows that remain, given the three that were read to choose them."""
+    observed = replace(observed, faults=observed.faults[observed.faults.index.isin(rows.index)])
+    read = {
+        "participant": participant.reindex(rows.index).cat.remove_unused_categories(),
+        "observed": checked(rows, rows.declared["observed"], observed).reindex(rows.index),
+        "blq": flagged.reindex(rows.index),
+    }
+    if rows.tool and "lloq" in rows.columns:
+        limits = rows.numbers(rows.columns["lloq"])
+        known = replace(limits, values=limits.values.replace(0, np.nan))  # 0 is a tool's empty.
+        read["lloq"] = checked(rows, rows.declared["lloq"], known)
+    columns = rows.declared.items()
+    return pd.DataFrame(
+        {name: read[name] if name in read else typed(rows, column) for name, column in columns},
+        copy=False,
+    )
+
+
+def _position(rows: Rows, kind: str) -> int | None:
+    """Where a type's predictions are. A forecast is an individual one that was not fitted."""
+    if not rows.predictions:
+        return rows.columns.get("predicted")
+    return rows.predictions.get(POPULATION if kind == POPULATION else INDIVIDUAL)
+
+
+def _stack_types(rows: Rows, frame: pd.DataFrame, by_type: dict[str, pd.Series]) -> pd.DataFrame:
+    parts = []
+    for code, (kind, used) in enumerate(by_type.items()):
+        name = f"predicted ({kind})"
+        rows.columns[name] = _position(rows, kind) or 0
+        predicted = typed(rows, replace(rows.declared["predicted"], name=name))
+        rows.reject(used & predicted.isna(), name, "This sample has no prediction. Fill it in.")
+        prediction = pd.Categorical.from_codes(np.full(len(frame), code), pd.Index(list(by_type)))
+        part = frame.assign(predicted=predicted, prediction=prediction)[used]
+        if kind != POPULATION and len(by_type) > 1:
+            part[["lower", "upper"]] = np.nan
+        parts.append(part)
+    rows.columns.pop("predicted", None)
+    return pd.concat(parts)
+
+
+def _keep_npde_of_population(rows: Rows, frame: pd.DataFrame) -> None:
+    """An NPDE comes from simulating the population, so it says nothing of another type."""
+    if frame["npde"].notna().any():
+        own = for_cells(frame["prediction"], lambda kind: fold(kind or "") == POPULATION, bool)
+        frame["npde"] = frame["npde"].where(own)
+        if frame["npde"].isna().all():
+            rows.notes.append("NPDE was left out: it goes with population predictions only.")
+
+
+def _check_scale(rows: Rows) -> None:
+    """Logarithms that are all positive show only in a name, such as LNDV."""
+    for name in (rows.theirs(ours) for ours in rows.columns if ours.startswith(_CONCENTRATIONS)):
+        match = _LOGARITHM.search(fold(name))
+        if match and match["base"]:
+            advice = "Convert it to concentrations, and rename it."
+            rows.refuse(f"This is named as a logarithm to base {match['base']}. {advice}", name)
+        elif match and not rows.options.log_scale:
+            advice = "Give --log-scale if the observations and predictions both are; else rename it"
+            rows.refuse(f"This is named as a logarithm. {advice}.", name)
+    if rows.options.log_scale:
+        rows.notes.append("Values were taken as natural logarithms; lloq as a concentration.")
+
+
+def _concentrations(rows: Rows, values: pd.Series, column: str) -> pd.Series:
+    if not rows.options.log_scale:
+        return values
+    rows.reject(values > 50, column, "This is too large for a logarithm. Leave out --log-scale.")
+    return pd.Series(np.exp(values.mask(values > 50)))
+
+
+def _check_values(rows: Rows, frame: pd.DataFrame) -> None:
+    """Refuse what cannot be a measurement, or a prediction of one."""
+    observed, predicted = frame["observed"], frame["predicted"]
     negative = predicted < -_SOLVER_NOISE * predicted.abs().median()
     below_zero = (observed < 0) & ~frame["blq"]
     if negative.any():
@@ -80,143 +206,29 @@ def check_predictions(rows: Rows, frame: pd.DataFrame) -> None:
             "are logarithms, use --log-scale; else name the right column: --column predicted=NAME.",
             rows.theirs("predicted"),
         )
-    elif below_zero.mean() > 0.25 and frame.index[below_zero].nunique() > 5:
+    elif below_zero.mean() > 0.25 and frame.index[below_zero].nunique() > _BEYOND_CHANCE:
         rows.refuse(
             f"{below_zero.mean():.0%} of the observations are negative: too many for assay noise. "
             "If they are logarithms, name the right column; if unquantified, give --lloq.",
             rows.theirs("observed"),
         )
 
+    measured = frame.loc[~frame["blq"], mixtures.SET]
+    equal = np.isclose(observed, predicted, rtol=1e-5, atol=0)[~frame["blq"]]
+    sets = measured.assign(equal=equal).groupby(mixtures.SET, dropna=False)["equal"]
+    # A sample or two of a small study may be predicted exactly by chance.
+    if (equal.all() and len(equal) > 1) or (sets.all() & (sets.size() >= _BEYOND_CHANCE)).any():
+        rows.refuse(
+            "Every observation equals its prediction, so these are not measurements. Name the "
+            "right columns with --column observed=NAME and --column predicted=NAME.",
+            rows.theirs("observed"),
+        )
+
+
+def _check_intervals(rows: Rows, frame: pd.DataFrame) -> None:
+    lower, upper = frame["lower"], frame["upper"]
     rows.reject(lower > upper, "lower", "This is above upper. Swap them.")
     rows.reject(lower.isna() & upper.notna(), "lower", "An interval needs both ends. Fill it in.")
     rows.reject(upper.isna() & lower.notna(), "upper", "An interval needs both ends. Fill it in.")
     no_level = lower.notna() & frame["interval_level"].isna()
     rows.reject(no_level, "interval_level", "The interval has no level. Give --interval-level.")
-
-
-def _ignore_codes(rows: Rows, layout: Layout, options: ImportOptions) -> None:
-    """A tool's STUDY or MODEL item holds numbers, which cannot contradict a name."""
-    for name in ("model", "study", "endpoint", "unit") if layout.tool else ():
-        unasked = name in rows.columns and name in options.fills and name not in layout.mapped
-        if unasked and rows.numbers(rows.columns[name]).faults.empty:
-            rows.consulted.remove(rows.columns.pop(name))
-
-
-def _observations(rows: Rows) -> Numbers:
-    if "observed" in rows.columns:
-        return rows.numbers(rows.columns["observed"], cells.CENSORED)
-    nothing = constant(None, _COLUMNS["observed"], rows.index)
-    return Numbers(nothing, nothing.notna(), nothing.iloc[:0])
-
-
-def _choose_rows(
-    rows: Rows,
-    layout: Layout,
-    options: ImportOptions,
-    participant: pd.Series,
-    observed: Numbers,
-    flagged: pd.Series,
-) -> dict[str, pd.Series]:
-    """Set aside what is not a sample. For a tool's table, gives the rows of each type."""
-    values = observed.values
-    uses = dict.fromkeys(layout.predictions, pd.Series(True, index=rows.index))
-    if layout.tool == NONMEM and proseval.is_proseval(rows, values):
-        rows.format = proseval.FORMAT
-        found = proseval.uses(rows, participant, values)
-        uses = {kind: use for kind, use in found.items() if _position(layout, kind) is not None}
-    else:
-        if layout.tool == NONMEM:
-            events.check_ids(rows, layout, participant)
-        events.keep_samples(rows, layout, values, flagged)
-    if "observed" in rows.columns:
-        missing = values.isna() & ~flagged & ~values.index.isin(observed.faults.index)
-        rows.set_aside(missing, "no observation")
-
-    if uses and options.prediction:
-        if (wanted := fold(options.prediction)) in uses:
-            uses = {wanted: uses[wanted]}
-        else:
-            rows.refuse(
-                f"This table has no {options.prediction} predictions, only {', '.join(uses)}. "
-                "Choose one of those, or name the column with --column predicted=NAME."
-            )
-    if uses:
-        rows.set_aside(~pd.DataFrame(uses).any(axis="columns"), "repeated from another run")
-    return {kind: use.reindex(rows.index) for kind, use in uses.items()}
-
-
-def _typed_frame(rows: Rows, layout: Layout, read: dict[str, pd.Series]) -> pd.DataFrame:
-    """Every column on the rows that remain; those in `read` were needed to choose the rows."""
-    if layout.tool and "lloq" in rows.columns:
-        limits = rows.numbers(rows.columns["lloq"])
-        known = replace(limits, values=limits.values.replace(0, np.nan))  # 0 is a tool's empty.
-        read["lloq"] = checked(rows, _COLUMNS["lloq"], known)
-    frame = pd.DataFrame(
-        {
-            name: read[name].reindex(rows.index) if name in read else typed(rows, column)
-            for name, column in _COLUMNS.items()
-        },
-        copy=False,
-    )
-    if len(read["participant"]) > len(frame):
-        frame["participant"] = frame["participant"].cat.remove_unused_categories()
-    return frame
-
-
-def _position(layout: Layout, kind: str) -> int | None:
-    """A forecast is the individual prediction of a sample that was not fitted."""
-    if not layout.predictions:
-        return layout.columns.get("predicted")
-    return layout.predictions.get(POPULATION if kind == POPULATION else INDIVIDUAL)
-
-
-def _by_type(
-    rows: Rows, frame: pd.DataFrame, layout: Layout, uses: dict[str, pd.Series]
-) -> pd.DataFrame:
-    parts = []
-    for code, (kind, use) in enumerate(uses.items()):
-        name = f"predicted ({kind})"
-        rows.columns[name] = position = _position(layout, kind) or 0
-        rows.consulted.add(position)
-        predicted = typed(rows, replace(_COLUMNS["predicted"], name=name))
-        rows.reject(use & predicted.isna(), name, "This sample has no prediction. Fill it in.")
-        prediction = pd.Categorical.from_codes(np.full(len(frame), code), pd.Index(list(uses)))
-        part = frame.assign(predicted=predicted, prediction=prediction)[use]
-        if kind != POPULATION:
-            foreign = [n for n in _OF_THE_POPULATION if len(uses) > 1 or n not in layout.mapped]
-            part[foreign] = np.nan
-        parts.append(part)
-    rows.columns.pop("predicted", None)
-    return pd.concat(parts)
-
-
-def _split_occasions(rows: Rows, frame: pd.DataFrame) -> None:
-    """Monolix writes 1053#1 for participant 1053 on occasion 1."""
-    ids = frame["participant"]
-    if "occasion" not in rows.columns:
-        occasions = mapped(ids, lambda text: (text or "").partition("#")[2] or None)
-        frame["occasion"] = occasions.astype("str").astype("category")
-    people = mapped(ids, lambda text: text and text.partition("#")[0])
-    frame["participant"] = people.astype("str").astype("category")
-    if not frame["blq"].any():
-        rows.notes.append("Monolix does not mark censored samples here. If any are, give --lloq.")
-
-
-def _check_scale(rows: Rows, options: ImportOptions) -> None:
-    """Logarithms that are all positive show only in a name, such as LNDV."""
-    for name in (rows.theirs(ours) for ours in rows.columns if ours.startswith(_LOGGED)):
-        match = _LOGARITHM.search(fold(name))
-        if match and match["base"]:
-            advice = "Convert it to concentrations, and rename it."
-            rows.refuse(f"This is named as a logarithm to base {match['base']}. {advice}", name)
-        elif match and not options.log_scale:
-            advice = (
-                "Give --log-scale if the observations and predictions both are; else rename it."
-            )
-            rows.refuse(f"This is named as a logarithm. {advice}", name)
-
-
-def _exponential(rows: Rows, logarithms: pd.Series, column: str) -> pd.Series:
-    too_large = logarithms > 50
-    rows.reject(too_large, column, "This is too large for a logarithm. Leave out --log-scale.")
-    return pd.Series(np.exp(logarithms.mask(too_large)))

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from registry.domain.errors import InvalidValue, Problem
+from registry.domain.imports import ImportOptions
+from registry.domain.tables import Table
 from registry.readers import cells
-from registry.readers.grid import Grid
-from registry.readers.header import find
+from registry.readers.formats.raw import RawTable
+from registry.readers.header import find, mappings
 from registry.readers.sheet import UnitPair
 
 SHOWN_PER_COLUMN = 20
@@ -29,15 +30,24 @@ class Numbers:
 
 
 class Rows:
-    def __init__(self, name: str, grid: Grid, loaded: pd.DataFrame, columns: dict[str, int]):
-        self.name, self.grid, self.cells = name, grid, loaded
-        self.format: str | None = None
-        """Set if the rows show more than the header did."""
-        self.columns = columns
+    """A table's cells, which column is which, and what has been found so far."""
+
+    def __init__(self, name: str, raw: RawTable, table: Table, options: ImportOptions):
+        self.name, self.raw, self.table, self.options = name, raw, table, options
+        self.header = raw.header
+        self.declared = {column.name: column for column in table.columns}
+        self.mapped = {ours: to for ours, to in mappings(options).items() if ours in self.declared}
+        """What the user said with `--column`."""
+        self.tool: str | None = None
+        self.columns: dict[str, int] = {}
         """The position of each of our columns."""
-        self.consulted = set(columns.values())
+        self.predictions: dict[str, int] = {}
+        """In a tool's table, the position of each prediction type."""
+        self.consulted: set[int] = set()
+        """The positions of the file's own columns, such as EVID, that had a say."""
+        self.cells = pd.DataFrame()
         self.set_aside_by_reason: Counter[str] = Counter()
-        self.notes = list(grid.notes)
+        self.notes = list(raw.notes)
         self.problems: list[Problem] = []
         self.unit_pairs: list[UnitPair] = []
         self._reported: defaultdict[str | None, pd.Index] = defaultdict(lambda: pd.Index([]))
@@ -46,82 +56,106 @@ class Rows:
     def index(self) -> pd.Index:
         return self.cells.index
 
-    def find(self, *names: str) -> int | None:
-        position = find(self.grid.header, *names)
-        if position is not None:
-            self.consulted.add(position)
-        return position
+    def unread(self) -> dict[int, str]:
+        """The name, by position, of each column that has been neither read nor consulted."""
+        used = self.consulted.union(self.columns.values())
+        return {at: name for at, name in enumerate(self.header) if name and at not in used}
 
-    def item(self, *names: str) -> pd.Series:
+    def has(self, name: str) -> bool:
+        return find(self.header, name) is not None
+
+    def theirs(self, column: str) -> str:
+        return self.header[self.columns[column]] if column in self.columns else column
+
+    def item(self, name: str, *, strictly: bool = True) -> pd.Series:
         """The numbers in one of the file's own columns, such as EVID; NaN if it has none."""
-        position = self.find(*names)
+        position = find(self.header, name)
         if position is None:
             return pd.Series(np.nan, index=self.index)
+        self.consulted.add(position)
         numbers = self.numbers(position)
-        self.report(numbers.faults, self.grid.header[position])
+        if strictly:
+            self.report(numbers.faults, self.header[position])
         return numbers.values
 
     def numbers(self, position: int, mark: re.Pattern[str] | None = None) -> Numbers:
-        return _numbers(self.cells[position], self.grid.decimal, mark)
+        column, decimal = self.cells[position], self.raw.decimal
+        values = _plain_numbers(column, decimal)
+        written = column[~np.isfinite(values) & column.notna()]
+        parsed, faults = convert(written, lambda cell: cells.number(cell, decimal, mark), float)
+        values.loc[written.index] = parsed
+        marked = pd.Series(False, index=self.index)
+        if mark:
+            marked.loc[written.index] = for_cells(written, lambda c: cells.has_mark(c, mark), bool)
+        return Numbers(values, marked, faults)
 
     def set_aside(self, which: pd.Series, reason: str) -> None:
         which = which.reindex(self.index, fill_value=False)
-        if count := int(which.sum()):
-            self.set_aside_by_reason[reason] += count
+        if which.any():
+            self.set_aside_by_reason[reason] += int(which.sum())
             self.cells = self.cells[~which]
 
-    def theirs(self, column: str) -> str:
-        return self.grid.header[self.columns[column]] if column in self.columns else column
-
-    def refuse(self, message: str, column: str | None = None) -> None:
-        self.problems.append(Problem(message, self.name, column=column))
-
-    def disagree(
-        self, column: str, one: Any, other: Any, message: str, row: int | None = None
-    ) -> None:
-        """Two values were given for one column. Units may yet prove to be equal."""
-        problem = Problem(message, self.name, row, self.theirs(column))
-        if column in ("unit", "time_unit"):
-            self.unit_pairs.append((one, other, problem))
-        else:
-            self.problems.append(problem)
+    def refuse(self, message: str, column: str | None = None, row: int | None = None) -> None:
+        """Add one problem, of the table, a column or a cell."""
+        self.problems.append(Problem(message, self.name, row, column))
 
     def reject(self, which: pd.Series, column: str | None, message: str) -> None:
+        """Add this problem for each of these rows."""
         self.report(pd.Series(message, index=which.index[which], dtype=object), column)
 
     def report(self, messages: pd.Series, column: str | None) -> None:
-        """A problem for each of these rows, unless its cell has one already."""
+        """Add each row's own problem, unless its cell has one already."""
         if messages.empty:
             return
         column = column and self.theirs(column)
-        fresh = messages[
-            ~(messages.index.isin(self._reported[column]) | messages.index.duplicated())
-        ]
+        known = messages.index.isin(self._reported[column]) | messages.index.duplicated()
+        fresh = messages[~known]
         self._reported[column] = self._reported[column].append(fresh.index)
         first, rest = fresh.iloc[:SHOWN_PER_COLUMN], fresh.index[SHOWN_PER_COLUMN:]
         for row, message in zip(first.index.tolist(), first, strict=True):
-            self.problems.append(Problem(message, self.name, row, column))
+            self.refuse(message, column, row)
         if len(rest):
             # With the last row listed, so that sorting by row keeps it after them.
             likewise = f"Likewise {len(rest):,} more, up to row {rest.max()}."
-            self.problems.append(Problem(likewise, self.name, int(first.index.max()), column))
+            self.refuse(likewise, column, int(first.index.max()))
 
 
-def distinct(values: pd.Series, convert: Callable[[Any], Any]) -> tuple[NDArray[Any], pd.Series]:
-    """Each row's index into the results of converting every distinct cell, and None, once."""
-    codes, found = pd.factorize(values)
-    return codes, pd.Series([*map(convert, found.tolist()), convert(None)], dtype=object)
+def for_cells(values: pd.Series, function: Callable[[Any], Any], dtype: Any = object) -> pd.Series:
+    """Apply a function to every cell, calling it once for each distinct one; None is empty."""
+    codes, distinct = pd.factorize(values)
+    results = pd.Series([*map(function, distinct.tolist()), function(None)], dtype=object)
+    if dtype == "category":
+        results = results.astype("str")
+    return results.astype(dtype).iloc[codes].set_axis(values.index)
 
 
-def mapped(values: pd.Series, convert: Callable[[Any], Any], dtype: type = object) -> pd.Series:
-    codes, results = distinct(values, convert)
-    return pd.Series(results.to_numpy(dtype)[codes], index=values.index, dtype=dtype)
+def convert(
+    values: pd.Series, function: Callable[[Any], Any], dtype: Any
+) -> tuple[pd.Series, pd.Series]:
+    """Like `for_cells`, but a cell that is refused is missing. Also gives why, by row."""
+    faults: dict[Any, str] = {}
+
+    def attempt(cell: object) -> Any:
+        try:
+            return function(cell)
+        except InvalidValue as error:
+            faults[cell] = str(error)
+            return None
+
+    results = for_cells(values, attempt, dtype)
+    faulty = values[values.isin(faults)] if faults else values.iloc[:0]
+    return results, for_cells(faulty, faults.get)
+
+
+def comparables(values: pd.Series) -> pd.Series:
+    """The cells in the form in which `--where` compares them."""
+    return for_cells(values, cells.comparable, "category")
 
 
 def matching(values: pd.Series, pattern: re.Pattern[str]) -> pd.Series:
     """Which cells hold text in which the pattern is found."""
-    found = () if values.dtype.kind in "iuf" else values.unique()
-    words = (cell for cell in found if isinstance(cell, str) and not cell.isdecimal())
+    distinct = () if values.dtype.kind in "iuf" else values.unique()
+    words = (cell for cell in distinct if isinstance(cell, str) and not cell.isdecimal())
     hits = list(filter(pattern.search, words))
     return values.isin(hits) if hits else pd.Series(False, index=values.index)
 
@@ -130,35 +164,11 @@ def blank(values: pd.Series, *also: str) -> pd.Series:
     if values.dtype.kind in "iuf":
         return values.isna()
     nothing = cells.NO_TEXT.union(also)
-    return mapped(values, lambda cell: cells.shown(cell) in nothing, bool)
-
-
-def _numbers(column: pd.Series, decimal: str | None, mark: re.Pattern[str] | None) -> Numbers:
-    values = _plain_numbers(column, decimal)
-    written = mapped(column[values.isna() & column.notna()], cells.shown)
-    written = written[~written.isin(cells.NO_NUMBER)]
-
-    def parse(text: str | None) -> float | str:
-        marked = mark and text and mark.fullmatch(text)
-        text = marked["number"] if marked else text
-        try:
-            return cells.number(text, decimal) if text else np.nan
-        except InvalidValue as error:
-            return str(error)
-
-    parsed = mapped(written, parse)
-    failed = parsed.map(type).isin([str])
-    values.loc[parsed.index[~failed]] = parsed[~failed].to_numpy(float)
-    infinite = np.isinf(values)
-    endless = pd.Series("This is not finite. Correct it.", values.index[infinite], dtype=object)
-    has_mark = pd.Series(False, index=column.index)
-    if mark:
-        has_mark.loc[written.index] = mapped(written, lambda t: bool(mark.fullmatch(t or "")), bool)
-    return Numbers(values.mask(infinite), has_mark, pd.concat([parsed[failed], endless]))
+    return for_cells(values, lambda cell: cells.shown(cell) in nothing, bool)
 
 
 def _plain_numbers(column: pd.Series, decimal: str | None) -> pd.Series:
-    """The cells that need no second look; NaN for the others."""
+    """The cells that pandas can convert, which is far quicker; NaN for the others."""
     if column.dtype.kind in "iuf":
         return column.astype(float).copy()
     column = column.astype(object)

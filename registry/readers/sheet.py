@@ -41,6 +41,7 @@ class Sheet:
         return self.account.file
 
     def clashes(self, units: Units) -> list[Problem]:
+        """The problems of units that were stated twice, and are not equal."""
         return [problem for *pair, problem in self.unit_pairs if not units.are_equal(*pair)]
 
     def records(self) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -52,11 +53,3 @@ class Sheet:
             for at, value in zip(values.index.tolist(), values.tolist(), strict=True):
                 records[at][name] = value
         return zip(self.frame.index.tolist(), records, strict=True)
-
-
-def refused(name: str, message: str) -> Sheet:
-    return Sheet(account=Account(file=name), problems=(Problem(message, name),))
-
-
-def passed_over(name: str, reason: str) -> Sheet:
-    return Sheet(account=Account(file=name, notes=(f"Passed over: {reason}.",)))

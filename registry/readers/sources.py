@@ -1,28 +1,29 @@
 """Files, workbooks, folders and DataFrames, each to its sheets."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
+from registry.domain.columns import inputs_of
 from registry.domain.errors import InvalidValue, Problem
 from registry.domain.hashing import sha256
-from registry.domain.imports import ImportOptions
+from registry.domain.imports import Account, ImportOptions
 from registry.domain.names import fold, suggestion
+from registry.domain.options import check_choice
 from registry.domain.tables import MODELS, TABLES
 from registry.domain.words import listed
 from registry.readers import limits
-from registry.readers.delimited import text_grid
-from registry.readers.frames import frame_grid, parquet_grid, sas_grid
-from registry.readers.grid import Grid
-from registry.readers.header import find, mappings, recognise
-from registry.readers.selection import conditions, no_such_column
-from registry.readers.sheet import Sheet, passed_over, refused
+from registry.readers.formats.frames import from_frame, read_parquet, read_sas
+from registry.readers.formats.raw import RawTable
+from registry.readers.formats.text import read_text
+from registry.readers.formats.workbook import read_workbook
+from registry.readers.header import missing_columns, recognise
+from registry.readers.sheet import Sheet
 from registry.readers.tidy import tidy
-from registry.readers.workbook import workbook_grids
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _UNSUPPORTED = (".xls", ".xlsb", ".ods", ".numbers", ".sas7bdat")
@@ -34,23 +35,25 @@ _log = logging.getLogger(__name__)
 def read(paths: Iterable[str | PathLike[str]], options: ImportOptions = _DEFAULTS) -> list[Sheet]:
     """A sheet for every table in these files, workbooks and folders, and for all passed over."""
     try:
-        named = _columns_named(options)
+        _check_options(options)
     except InvalidValue as error:
-        return [refused("the options", str(error))]
+        return [_refused("the options", str(error))]
     sheets = [sheet for path in paths for sheet in _read_path(Path(path), options)]
-    return _with_unmatched(sheets, named)
+    return _with_unmatched_options(sheets, options)
 
 
 def read_frame(table_name: str, frame: pd.DataFrame, options: ImportOptions = _DEFAULTS) -> Sheet:
-    name = f"the {table_name} frame"
-    if (table := TABLES.get(fold(table_name))) is None:
+    """The sheet for a DataFrame that holds the table of this name."""
+    name, table = f"the {table_name} frame", TABLES.get(fold(table_name))
+    if table is None:
         advice = suggestion(table_name, TABLES) or f" Use one of {', '.join(TABLES)}."
-        return refused(name, f"There is no table '{table_name}'.{advice}")
+        return _refused(name, f"There is no table '{table_name}'.{advice}")
     try:
-        sheet = tidy(name, frame_grid(frame, table.name), table, options)
-        return _with_unmatched([sheet], _columns_named(options))[0]
+        _check_options(options)
+        sheet = tidy(name, from_frame(frame, table.name), table, options)
+        return _with_unmatched_options([sheet], options)[0]
     except InvalidValue as error:
-        return refused(name, str(error))
+        return _refused(name, str(error))
 
 
 def _read_path(path: Path, options: ImportOptions) -> list[Sheet]:
@@ -66,14 +69,14 @@ def _read_path(path: Path, options: ImportOptions) -> list[Sheet]:
         "shows ours; map yours as in --column observed=CONC. A NONMEM table needs its column "
         "names: leave out NOHEADER."
     )
-    return [*(sheet for sheet in sheets if sheet.name != path.name), refused(path.name, message)]
+    return [*(sheet for sheet in sheets if sheet.name != path.name), _refused(path.name, message)]
 
 
 def _read_folder(folder: Path, options: ImportOptions) -> list[Sheet]:
     sheets = []
     for path in sorted(folder.iterdir()):
         reason = _why_no_table(path)
-        sheets += [passed_over(path.name, reason)] if reason else _read_file(path, options)
+        sheets += [_passed_over(path.name, reason)] if reason else _read_file(path, options)
     model_files = {
         folder / file
         for sheet in sheets
@@ -82,7 +85,7 @@ def _read_folder(folder: Path, options: ImportOptions) -> list[Sheet]:
         for file in files
     }
     return [
-        passed_over(sheet.name, "a model's file") if sheet.path in model_files else sheet
+        _passed_over(sheet.name, "a model's file") if sheet.path in model_files else sheet
         for sheet in sheets
     ]
 
@@ -102,72 +105,75 @@ def _why_no_table(path: Path) -> str | None:
 def _read_file(path: Path, options: ImportOptions) -> list[Sheet]:
     _log.info("Reading %s", path.name)
     try:
-        content = _content(path)
-        digest = sha256(content)
-        grids = dict(_grids(path, content, options))
+        limits.within(limits.FILE_BYTES, path.stat().st_size, "bytes")
+        if not path.is_file():
+            raise InvalidValue("This is not a regular file. Save its content to one.")
+        content = path.read_bytes()
+        digest, tables = sha256(content), _raw_tables(path, content, options)
     except InvalidValue as error:
-        return [replace(refused(path.name, str(error)), path=path)]
+        return [replace(_refused(path.name, str(error)), path=path)]
     except OSError as error:
         return [_unopened(path, error)]
     del content
-    sheets = (_read_grid(name, grid, options) for name, grid in grids.items())
+    sheets = (_read_table(name, raw, options) for name, raw in tables.items())
     return [replace(sheet, path=path, sha256=digest) for sheet in sheets]
 
 
-def _content(path: Path) -> bytes:
-    limits.within(limits.FILE_BYTES, path.stat().st_size, "bytes")
-    if not path.is_file():
-        raise InvalidValue("This is not a regular file. Save its content to one.")
-    return path.read_bytes()
-
-
-def _unopened(path: Path, error: OSError) -> Sheet:
-    return refused(str(path), f"This cannot be opened: {error.strerror}. Check the path.")
-
-
-def _grids(path: Path, content: bytes, options: ImportOptions) -> Iterator[tuple[str, Grid | None]]:
+def _raw_tables(path: Path, content: bytes, options: ImportOptions) -> dict[str, RawTable | None]:
     suffix = path.suffix.lower()
     if suffix in _UNSUPPORTED:
         raise InvalidValue(f"{suffix} files are not read. Save it as .xlsx or CSV.")
     if suffix in _WORKBOOKS:
-        for title, grid in workbook_grids(content, options).items():
-            yield f"{path.name}, sheet {title}", grid
-    elif suffix == ".parquet":
-        yield path.name, parquet_grid(content, path.stem)
-    elif suffix == ".xpt":
-        yield path.name, sas_grid(content, path.stem)
-    else:
-        yield path.name, text_grid(content, path.stem, options)
+        worksheets = read_workbook(content, options)
+        return {f"{path.name}, sheet {title}": raw for title, raw in worksheets.items()}
+    if suffix == ".parquet":
+        return {path.name: read_parquet(content, path.stem)}
+    if suffix == ".xpt":
+        return {path.name: read_sas(content, path.stem)}
+    return {path.name: read_text(content, path.stem, options)}
 
 
-def _read_grid(name: str, grid: Grid | None, options: ImportOptions) -> Sheet:
-    if grid is None:
-        return passed_over(name, "a hidden sheet")
+def _read_table(name: str, raw: RawTable | None, options: ImportOptions) -> Sheet:
+    if raw is None:
+        return _passed_over(name, "a hidden sheet")
     try:
-        if table := recognise(grid.title, grid.header, options):
-            return tidy(name, grid, table, options)
+        table = recognise(raw.title, raw.header, options)
+        if table:
+            return tidy(name, raw, table, options)
     except InvalidValue as error:
-        return refused(name, str(error))
-    found = listed(each[:40] for each in grid.header if each)
+        return _refused(name, str(error))
+    found = listed(column[:40] for column in raw.header if column)
     reason = f"none of its columns ({found}) is ours" if found else "it is empty"
-    return replace(passed_over(name, reason), header=tuple(grid.header))
+    return replace(_passed_over(name, reason), header=tuple(raw.header))
 
 
-def _columns_named(options: ImportOptions) -> list[tuple[str, str]]:
-    mapped = [("--column", theirs) for theirs in mappings(options).values() if theirs]
-    return mapped + [("--where", name) for name, _, _ in conditions(options)]
+def _check_options(options: ImportOptions) -> None:
+    """Refuse a malformed option once, and not for each file."""
+    missing_columns([], options)
+    for column in inputs_of(ImportOptions):
+        value = getattr(options, column.name)
+        if column.choices and value is not None:
+            check_choice(column.name, value, column.choices)
 
 
-def _with_unmatched(sheets: list[Sheet], named: list[tuple[str, str]]) -> list[Sheet]:
+def _with_unmatched_options(sheets: list[Sheet], options: ImportOptions) -> list[Sheet]:
     """An option may be meant for one table of several, but not for none."""
     tables = [sheet for sheet in sheets if sheet.table]
     if not tables:
         return sheets
     first, header = tables[0], [name for sheet in tables for name in sheet.header]
-    unmatched = (
-        Problem(no_such_column(option, name, header), first.name)
-        for option, name in named
-        if find(header, name) is None
-    )
+    unmatched = (Problem(message, first.name) for message in missing_columns(header, options))
     problems = tuple(dict.fromkeys((*first.problems, *unmatched)))
     return [replace(first, problems=problems) if sheet is first else sheet for sheet in sheets]
+
+
+def _refused(name: str, message: str) -> Sheet:
+    return Sheet(account=Account(file=name), problems=(Problem(message, name),))
+
+
+def _unopened(path: Path, error: OSError) -> Sheet:
+    return _refused(str(path), f"This cannot be opened: {error.strerror}. Check the path.")
+
+
+def _passed_over(name: str, reason: str) -> Sheet:
+    return Sheet(account=Account(file=name, notes=(f"Passed over: {reason}.",)))

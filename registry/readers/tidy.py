@@ -1,127 +1,108 @@
-"""One grid to one sheet: the steps that every table takes, in order."""
+"""One raw table to one sheet: the steps that every table takes, in order."""
 
 import logging
-from math import inf
 
 import pandas as pd
 
 from registry.domain.errors import InvalidValue
 from registry.domain.imports import Account, ImportOptions
 from registry.domain.tables import PREDICTIONS, Table
-from registry.domain.words import count
-from registry.readers import cells, furniture, records
-from registry.readers.grid import Grid
-from registry.readers.header import column_list, find
-from registry.readers.layout import Layout, faults, fills, lay_out
-from registry.readers.predictions import check_predictions, read_predictions
-from registry.readers.rows import Rows
-from registry.readers.selection import no_such_column, select
+from registry.domain.words import count, listed
+from registry.readers import cleanup, fills, layout, mixtures, records
+from registry.readers.cells import comparable
+from registry.readers.formats.raw import RawTable
+from registry.readers.header import column_list, conditions, find, missing_columns
+from registry.readers.predictions import read_predictions
+from registry.readers.rows import Rows, comparables
 from registry.readers.sheet import Sheet
-from registry.readers.sites import sites
-from registry.readers.stated import Given, stated
-from registry.readers.typed import LEVELS, complete, fill
 
 _log = logging.getLogger(__name__)
 
 
-def tidy(name: str, grid: Grid, table: Table, options: ImportOptions) -> Sheet:
-    if not any(grid.header):
+def tidy(name: str, raw: RawTable, table: Table, options: ImportOptions) -> Sheet:
+    if not any(raw.header):
         raise InvalidValue(f"This is empty. The {table.name} table needs a header row.")
-    layout = lay_out(grid, table, options)
-    rows = Rows(name, grid, grid.load(_text_positions(grid, layout)), dict(layout.columns))
-    attributes = records.claim_attributes(rows) if table.keeps_other_columns else []
-    units_row = furniture.clear(rows, layout)
+    rows = Rows(name, raw, table, options)
+    layout.lay_out(rows)
+    rows.cells = raw.load(_text_positions(rows))
+    if table.keeps_other_columns:
+        records.claim_attributes(rows)
+    units_row = cleanup.leave_only_data(rows)
     rows_read = len(rows.index) + rows.set_aside_by_reason.total()
     _log.info("Parsed %s of %s", count(rows_read, "row"), name)
-    given = stated(rows, layout, units_row) + _from_options(layout, options)
+    given = [*fills.from_header(rows, units_row), *fills.from_options(rows)]
     if len(rows.index):
-        _check_header(rows, layout, {ours for ours, _, _ in given})
-        select(rows, options, strictly=table is PREDICTIONS)
+        layout.check_columns(rows, {fill.column for fill in given})
+        _select(rows)
+        _settle_hidden_rows(rows)
 
-    frame = _frame(rows, layout, options, given)
-    if table.keeps_other_columns:
-        frame["attributes"] = records.read_attributes(rows, attributes)
-    if frame.empty and rows.set_aside_by_reason.keys() - {furniture.UNITS_ROW}:
+    sites = mixtures.sites(rows)
+    if table is PREDICTIONS:
+        # Only in other tables may an option be meant for another file of the import.
+        for message in missing_columns(raw.header, options, of=table):
+            rows.refuse(message)
+        frame = read_predictions(rows, sites, given)
+    else:
+        frame = records.read_records(rows, given)
+    if frame.empty and rows.set_aside_by_reason.keys() - {cleanup.UNITS_ROW}:
         reasons = "; ".join(f"{why}: {n:,}" for why, n in rows.set_aside_by_reason.items())
         rows.refuse(f"Every row was set aside ({reasons}). Check the options and the columns.")
+    frame = frame.rename_axis("row")
     return Sheet(
-        account=_account(rows, layout, rows_read),
+        account=_account(rows, rows_read),
         table=table,
         problems=tuple(rows.problems),
         unit_pairs=tuple(rows.unit_pairs),
-        header=tuple(grid.header),
-        frame=frame.rename_axis("row"),
-        sites=sites(rows).reindex(frame.index).rename_axis("row"),
+        header=tuple(raw.header),
+        frame=frame,
+        sites=sites.reindex(frame.index),
     )
 
 
-def _frame(rows: Rows, layout: Layout, options: ImportOptions, given: list[Given]) -> pd.DataFrame:
-    table = layout.table
-    if table is PREDICTIONS:
-        frame = _completed(rows, read_predictions(rows, layout, options), table, given)
-        check_predictions(rows, frame)
-        return frame
-    frame, percent = records.read_records(rows, table)
-    frame = _completed(rows, frame, table, given)
-    frame = frame.astype(dict.fromkeys(frame.select_dtypes("category").columns, "str"))
-    if percent.any(axis=None):
-        records.settle_percentages(rows, frame, percent)
-    return frame
-
-
-def _completed(rows: Rows, frame: pd.DataFrame, table: Table, given: list[Given]) -> pd.DataFrame:
-    for ours, value, source in given:
-        frame[ours] = fill(rows, frame[ours], ours, value, source)
-    complete(rows, frame, table.columns)
-    return frame
-
-
-def _text_positions(grid: Grid, layout: Layout) -> list[int]:
+def _text_positions(rows: Rows) -> list[int]:
     """Only predictions are long enough to need the parser's own, faster, numbers."""
-    if layout.table is not PREDICTIONS:
-        return list(range(len(grid.header)))
-    text = [column.name for column in PREDICTIONS.columns if column.type is str]
-    return [layout.columns[name] for name in text if name in layout.columns]
+    if rows.table is not PREDICTIONS:
+        return list(range(len(rows.header)))
+    return [at for ours, at in rows.columns.items() if rows.declared[ours].type is str]
 
 
-def _from_options(layout: Layout, options: ImportOptions) -> list[Given]:
-    given = []
-    columns = {column.name: column for column in layout.table.columns}
-    for ours, value in fills(layout.table, options).items():
-        option = "--" + ours.replace("_", "-")
-        if ours == "prediction" and layout.predictions:
-            continue
-        if isinstance(value, str):
-            value = cells.text(value, columns[ours]) or ""
-        elif ours in LEVELS and not 0.5 <= (value := value / 100 if value > 1 else value) < 1:
-            raise InvalidValue(f"{option} is not a level. Write it as 0.9 or 90.")
-        elif not 0 < value < inf:
-            raise InvalidValue(f"{option} must be a number above zero.")
-        if value:
-            given.append((ours, value, option))
-    return given
+def _select(rows: Rows) -> None:
+    """Keep the rows that `--where` asks for."""
+    for name, equal, value in conditions(rows.options):
+        condition, position = f"{name}{'=' if equal else '!='}{value}", find(rows.header, name)
+        if position is None:
+            rows.notes.append(f"--where {condition} does not apply: there is no such column.")
+        else:
+            rows.consulted.add(position)
+            wanted = [comparable(part) for part in (value, *value.split("|"))]
+            found = comparables(rows.cells[position]).isin(wanted)
+            rows.set_aside(found != equal, f"not {condition}")
 
 
-def _check_header(rows: Rows, layout: Layout, supplied: set[str]) -> None:
-    header = rows.grid.header
-    for fault in faults(layout, header, supplied):
-        rows.refuse(str(fault), fault.column)
-    # Other tables may share an import with the one that a mapping is meant for.
-    for theirs in layout.mapped.values() if layout.table is PREDICTIONS else ():
-        if theirs and find(header, theirs) is None:
-            rows.refuse(no_such_column("--column", theirs, header))
+def _settle_hidden_rows(rows: Rows) -> None:
+    """A hidden row may have been ruled out, or only put out of the way."""
+    hidden = pd.Series(rows.index.isin(rows.raw.hidden_rows), index=rows.index)
+    if rows.options.hidden_rows == "exclude":
+        rows.set_aside(hidden, "hidden in the worksheet")
+    elif hidden.any() and rows.options.hidden_rows != "include":
+        rows.refuse(
+            f"Rows are hidden or filtered out: {listed(map(str, rows.index[hidden]))}. Say whether "
+            "they count, with --hidden-rows include or --hidden-rows exclude."
+        )
 
 
-def _account(rows: Rows, layout: Layout, rows_read: int) -> Account:
-    header = rows.grid.header
-    ignored = [name for at, name in enumerate(header) if name and at not in rows.consulted]
+def _account(rows: Rows, rows_read: int) -> Account:
+    if rows.raw.block:
+        rows.notes.append(f"Block {rows.raw.block} was read.")
+    if rows.unread():
+        rows.notes.append(f"Columns ignored: {column_list(rows.unread().values())}.")
     return Account(
         file=rows.name,
-        table=layout.table.name,
-        format=rows.format or layout.tool or rows.grid.format,
-        columns={ours: header[position] for ours, position in rows.columns.items()},
+        table=rows.table.name,
+        format=rows.tool or rows.raw.format,
+        columns={ours: rows.header[position] for ours, position in rows.columns.items()},
         rows_read=rows_read,
         rows_used=len(rows.index),
         set_aside=dict(rows.set_aside_by_reason),
-        notes=(*rows.notes, *([f"Columns ignored: {column_list(ignored)}."] if ignored else [])),
+        notes=tuple(rows.notes),
     )

@@ -1,5 +1,8 @@
 """Ways to look at a sheet."""
 
+import re
+import shlex
+
 from registry.bundled import BUILT_IN
 from registry.domain.units import Unit, Units
 from registry.readers import read
@@ -24,3 +27,10 @@ def said(sheet):
 
 def places(sheet):
     return {(problem.row, problem.column) for problem in problems(sheet)}
+
+
+def advised_where(sheet):
+    """The conditions that the problems give as examples, as a shell would pass them on."""
+    examples = re.findall(r"as in --where ('[^']*'|[^\s;]+)", said(sheet))
+    assert examples
+    return tuple(shlex.split(" ".join(examples)))

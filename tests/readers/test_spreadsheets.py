@@ -148,6 +148,7 @@ def test_excel_percent_cells_are_read_as_shown(workbook):
 
 def test_excel_dates_errors_and_merged_cells(workbook):
     def change(book):
+        book.calc_on_load = False
         sheet = book.get_worksheet_by_name("studies")
         sheet.merge_range(1, 2, 2, 2, "serum")
         sheet.write_formula(2, 1, "=1/0", None, "#DIV/0!")

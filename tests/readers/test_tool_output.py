@@ -201,6 +201,11 @@ PROSEVAL = """
     1,2,0,15,15.2,2,1,2
     1,3,20,21,20.2,0,0,2
     1,4,30,31,30.2,2,1,2
+    1,0,0,0,0,1,1,3
+    1,1,10,11,10.3,0,0,3
+    1,2,0,15,15.3,2,1,3
+    1,3,20,21,20.3,0,0,3
+    1,4,30,31,30.3,0,0,3
 """
 
 
@@ -209,7 +214,7 @@ def test_proseval_forecasts_are_the_held_back_rows(read_samples):
     assert sheet.account.format == "PsN proseval"
     assert list(zip(values(sheet, "prediction"), values(sheet, "predicted"), strict=True)) == [
         *(("population", value) for value in (11, 21, 31, 41)),
-        *(("individual", value) for value in (40.1, 10.2, 20.2)),
+        *(("individual", value) for value in (40.1, 10.3, 20.3, 30.3)),
         ("forecast-1", 20.1),
         ("forecast-2", 30.2),
     ]

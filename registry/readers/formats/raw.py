@@ -5,18 +5,19 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from registry.domain.errors import InvalidValue
 from registry.readers.cells import shown
 
 SAMPLE_ROWS = 1_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Grid:
+class RawTable:
     format: str
     header: list[str]
     load: Callable[[Collection[int]], pd.DataFrame]
     """The cells under the header, by row number and position; the positions given stay text."""
-    title: str = ""
+    title: str
     """The name of the file or sheet, which may say what table this is."""
     typed_by_hand: bool = True
     """Whether there may be a units row, or notes under the table."""
@@ -24,12 +25,20 @@ class Grid:
     """The decimal mark; None if either could be meant."""
     short_rows: Callable[[], Collection[int]] = tuple
     """Those that end before the header does, so that their cells may have shifted."""
+    hidden_rows: Collection[int] = ()
     block: int | None = None
     """Which `TABLE NO.` block this is, if the file has several."""
     notes: tuple[str, ...] = ()
 
 
 def title_notes(above: Iterable[Iterable[object]]) -> tuple[str, ...]:
-    """Quoted, since a title may state a unit or a limit."""
+    """A note that quotes the rows above the header, since they may state a unit or a limit."""
     text = " ".join(filter(None, (shown(cell) for row in above for cell in row)))
     return (f"Text above the header was passed over: {text[:200]!r}.",) if text else ()
+
+
+def damaged(format: str, error: Exception) -> InvalidValue:
+    """The refusal for any failure of a library, which has more ways to fail than it lists."""
+    if isinstance(error, InvalidValue):
+        return error
+    return InvalidValue(f"This cannot be read as {format} ({error}). Save it again, or as CSV.")

@@ -1,0 +1,138 @@
+"""Values for a whole column: the units and levels that a header states, options and defaults."""
+
+import re
+from collections.abc import Iterator
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from registry.domain.errors import InvalidValue, Problem
+from registry.domain.names import fold
+from registry.domain.tables import ESTIMATES, PREDICTIONS
+from registry.readers import cells
+from registry.readers.columns import LEVELS
+from registry.readers.header import split_unit
+from registry.readers.rows import SHOWN_PER_COLUMN, Rows, for_cells
+
+_MEASURED = (
+    *("observed", "predicted", "lloq", "lower", "upper"),
+    *("estimate", "se", "sd", "ci_lower", "ci_upper"),
+)
+UNIT_COLUMN = dict.fromkeys(_MEASURED, "unit") | {"time": "time_unit"}
+_ENDS = {"ci_level": ("ci_lower", "ci_upper"), "interval_level": ("lower", "upper")}
+_PERCENTAGE = re.compile(r"(?<![\d.,])(\d{1,2}(?:[.,]\d+)?) ?%")
+_CONCENTRATION = re.compile(
+    r"(?:(?<![a-zµμ*·])|(?-i:(?<=[a-z])(?=[A-Z])))(?:"
+    r"(?P<amount>(?:mc|[mµμunpf])?(?:g|mol)|[mk]?iu|u(?=/))[ _.·]*(?:/|per)?[ _]*"
+    r"(?P<volume>[dmµμu]?l)|(?-i:[mµμunp]M)"
+    r")(?![a-z*·/])",
+    re.IGNORECASE,
+)
+
+
+class Fill(NamedTuple):
+    column: str
+    value: Any
+    source: str
+
+
+def from_header(rows: Rows, units_row: dict[int, str]) -> list[Fill]:
+    """One fill for each column that the header speaks of. Two that disagree are a problem."""
+    found: dict[str, Fill] = {}
+    for fill in (*_units(rows, units_row), *_levels(rows)):
+        if fill.column in rows.declared:
+            first = found.setdefault(fill.column, fill)
+            if fold(str(first.value)) != fold(str(fill.value)):
+                message = f"{first.value} in {first.source} is not {fill.value} in {fill.source}."
+                _disagree(rows, fill, first.value, f"{message} Make them agree.")
+    return list(found.values())
+
+
+def from_options(rows: Rows) -> Iterator[Fill]:
+    if rows.table not in (ESTIMATES, PREDICTIONS):
+        return  # In other tables `study` and `unit` mean something else.
+    for ours, value in rows.options.fills.items():
+        option = "--" + ours.replace("_", "-")
+        if ours not in rows.declared or (ours == "prediction" and rows.predictions):
+            continue
+        if isinstance(value, str):
+            value = cells.text(value, rows.declared[ours]) or ""
+        elif ours in LEVELS:
+            value = value / 100 if value > 1 else value
+            if not 0.5 <= value < 1:
+                raise InvalidValue(f"{option} is not a level. Write it as 0.9 or 90.")
+        elif not 0 < value < inf:
+            raise InvalidValue(f"{option} must be a number above zero.")
+        if value:
+            yield Fill(ours, value, option)
+
+
+def complete(rows: Rows, frame: pd.DataFrame, fills: list[Fill]) -> None:
+    """Fill the empty cells, overriding none, and report what is required and still missing."""
+    for fill in fills:
+        _check_cells(rows, frame[fill.column], fill)
+        frame[fill.column] = _or_else(frame[fill.column], fill.value)
+    for name, column in rows.declared.items():
+        values = _or_else(frame[name], column.default)
+        if column.required and not column.nullable and name in rows.columns:
+            rows.reject(values.isna(), name, "This is empty or NA, but is needed. Fill it in.")
+        frame[name] = values.astype(bool) if column.type is bool else values
+
+
+def _check_cells(rows: Rows, values: pd.Series, fill: Fill) -> None:
+    values = values.dropna()
+    if isinstance(fill.value, str):
+        agrees = for_cells(values, lambda cell: fold(cell or "") == fold(fill.value), bool)
+    else:
+        agrees = pd.Series(np.isclose(values, fill.value, rtol=1e-4, atol=0), values.index)
+    others = values[~agrees].drop_duplicates().head(SHOWN_PER_COLUMN)
+    for row, cell in zip(others.index.tolist(), others, strict=True):
+        says = f"says {cells.quoted(cell)}, but {fill.source} says {cells.quoted(fill.value)}"
+        _disagree(rows, fill, cell, f"The file {says}. Correct one of them.", row)
+
+
+def _disagree(rows: Rows, fill: Fill, other: Any, message: str, row: int | None = None) -> None:
+    problem = Problem(message, rows.name, row, rows.theirs(fill.column))
+    if fill.column in UNIT_COLUMN.values():  # Two spellings may yet prove to be one unit.
+        rows.unit_pairs.append((other, fill.value, problem))
+    else:
+        rows.problems.append(problem)
+
+
+def _or_else(values: pd.Series, default: Any) -> pd.Series:
+    if default in (None, ()) or not values.hasnans:
+        return values
+    if isinstance(values.dtype, pd.CategoricalDtype) and default not in values.cat.categories:
+        values = values.cat.add_categories([default])
+    return values.fillna(default)
+
+
+def _units(rows: Rows, units_row: dict[int, str]) -> Iterator[Fill]:
+    measured = [(UNIT_COLUMN[ours], at) for ours, at in rows.columns.items() if ours in UNIT_COLUMN]
+    for ours, at in measured + [("unit", at) for at in rows.predictions.values()]:
+        name = rows.header[at]
+        unit = split_unit(name)[1] or (ours == "unit" and _concentration(name))
+        if unit:
+            yield Fill(ours, unit, f"the header '{name}'")
+        if at in units_row:
+            yield Fill(ours, units_row[at], f"the unit under '{name}'")
+
+
+def _concentration(name: str) -> str | None:
+    match = _CONCENTRATION.search(name[:200])
+    return match and (f"{match['amount']}/{match['volume']}" if match["amount"] else match[0])
+
+
+def _levels(rows: Rows) -> Iterator[Fill]:
+    for ours, ends in _ENDS.items():
+        names = [rows.theirs(end) for end in ends]
+        matches = filter(None, map(_PERCENTAGE.search, names))
+        percents = {match.string: float(match[1].replace(",", ".")) for match in matches}
+        if len(percents) == 2 and sum(percents.values()) == 100:
+            # Percentiles: from 5% to 95% is a 90% interval.
+            percents = {"' to '".join(names): percents[names[1]] - percents[names[0]]}
+        for name, percent in percents.items():
+            if 50 <= percent < 100:
+                yield Fill(ours, round(percent / 100, 12), f"the header '{name}'")
