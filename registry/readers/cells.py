@@ -8,20 +8,18 @@ from math import isinf, nan
 from registry.domain.columns import Column
 from registry.domain.errors import InvalidValue
 from registry.domain.names import fold, suggestion
-from registry.readers import limits
 
 NO_TEXT = frozenset({"", ".", "-", "–", "—", "NA", "N/A", "n/a", "#N/A", "NaN", "NULL", "<NA>"})
 NO_NUMBER = NO_TEXT | {"na", "nan", "null", "None", "n.a.", "NR"}
-
 ONE_NUMBER = "Write one number, with no unit."
-
 UNSTORABLE = re.compile("[\0\ud800-\udfff\uffff]")
-PERCENT = re.compile(r"(?P<number>.+?)\s*%")
+PERCENT = re.compile(r"^(?P<number>.+?)\s*%$")
 CENSORED = re.compile(
-    r"(?=[<≤b])[<≤]?=?\s*(?:b?l?lo[qd]|[bl]lq|bql)?[\s(<]*(?P<number>[\d.,][\d.,e+-]*)?\)?",
+    r"^(?=[<≤b])[<≤]?=?\s*(?:b?l?lo[qd]|[bl]lq|bql)?[\s(<]*(?P<number>[\d.,][\d.,e+-]*)?\)?$",
     re.IGNORECASE,
 )
 
+_LONGEST_NAME, _LONGEST_TEXT = 200, 100_000
 _PADDING = " \t\r\n\v\f\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _MINUS_SIGNS = str.maketrans("−–‐‑", "----")
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
@@ -32,7 +30,6 @@ _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _DECIMAL = re.compile(r"[<+−-]?\d+([.,])\d+(E[+-]?\d+|\s*%)?", re.IGNORECASE)
 SCIENTIFIC = re.compile(r"-?\d[.,](\d+)E([+-]\d\d)", re.IGNORECASE)
 _NUMERAL = re.compile(r"[+−–-]?[.,]?\d[\d.,]*(e[+-]?\d+)?", re.IGNORECASE)
-_RANGE = re.compile(r"[(\[]?-?[\d.,]+\s*(to|-|;|, )\s*-?[\d.,]+[)\]]?")
 _WHOLE = re.compile(r"(0|[1-9]\d*)\.0+")
 _SPREADSHEET_ERRORS = {"#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 _FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y", "blq", "bql", "bloq"), True)
@@ -71,10 +68,6 @@ def is_number(written: str) -> bool:
     return written.isdecimal() or _DECIMAL.fullmatch(written) is not None
 
 
-def has_mark(cell: object, mark: re.Pattern[str]) -> bool:
-    return mark.fullmatch(shown(cell)) is not None
-
-
 def number(cell: object, decimal: str | None = ".", mark: re.Pattern[str] | None = None) -> float:
     """The number in a cell, which may have this mark around it; NaN if it is missing."""
     marked = mark and mark.fullmatch(shown(cell))
@@ -106,10 +99,7 @@ def _with_point(written: str, decimal: str | None) -> str:
         plain = f"{fortran[1]}e{fortran[2] or fortran[3]}"
     plain = plain.replace(",", ".")
     if not _PLAIN.fullmatch(plain):
-        advice = ONE_NUMBER
-        if _RANGE.fullmatch(written.translate(_MINUS_SIGNS)):
-            advice += " Split an interval into two columns, such as ci_lower and ci_upper."
-        raise InvalidValue(f"{quoted(written)} is not a number. {advice}")
+        raise InvalidValue(f"{quoted(written)} is not a number. {ONE_NUMBER}")
     return plain
 
 
@@ -128,7 +118,7 @@ def text(cell: object, column: Column) -> str | None:
     if written in _SPREADSHEET_ERRORS:
         raise InvalidValue(f"{written} is a formula that failed. Correct it.")
     is_name = not (column.nullable or column.many)
-    longest = limits.NAME_LENGTH if is_name else limits.TEXT_LENGTH
+    longest = _LONGEST_NAME if is_name else _LONGEST_TEXT
     if len(written) > longest:
         raise InvalidValue(f"This has {len(written):,} characters. Shorten it to {longest:,}.")
     if not written.isprintable():
@@ -136,29 +126,27 @@ def text(cell: object, column: Column) -> str | None:
             raise InvalidValue("This holds a NUL or another character that is not text. Remove it.")
         if is_name and "\n" in written:
             raise InvalidValue(f"{quoted(cell)} spans lines. Look for a stray quotation mark.")
-    return _choice(written, column) if column.choices else written
+    choice = re.sub("[ _]", "-", fold(written)) if column.choices else written
+    if column.choices and choice not in column.choices:
+        advice = f"{suggestion(written, column.choices)} Use one of: {', '.join(column.choices)}."
+        raise InvalidValue(f"{quoted(written)} is not a choice here.{advice}")
+    return choice
 
 
 def label(cell: object, column: Column) -> str | None:
     """An ID, which a tool may have written as a float: 7.0000E+00 is 7, but 007 is not."""
-    if isinstance(cell, str) and cell.isdecimal() and len(cell) <= limits.NAME_LENGTH:
+    if isinstance(cell, str) and cell.isdecimal() and len(cell) <= _LONGEST_NAME:
         return cell
-    written = text(cell, column)
-    if written is None:
-        return None
-    if scientific := SCIENTIFIC.fullmatch(written):
-        if int(scientific[2]) > len(scientific[1]):
-            raise InvalidValue(
-                f"The ID {written} has lost its last digits, so different IDs may have merged. "
-                "Write the table again with more digits (in NONMEM: FORMAT=s1PE17.10)."
-            )
-        return shown(float(written.replace(",", ".")))
-    return written.partition(".")[0] if _WHOLE.fullmatch(written) else written
-
-
-def several(cell: object, column: Column) -> tuple[str, ...]:
-    parts = (text(cell, column) or "").split("|")
-    return tuple(filter(None, map(shown, parts)))
+    scientific = SCIENTIFIC.fullmatch(shown(cell))
+    if scientific is None:
+        written = text(cell, column)
+        return written.partition(".")[0] if written and _WHOLE.fullmatch(written) else written
+    if int(scientific[2]) > len(scientific[1]):
+        raise InvalidValue(
+            f"The ID {scientific[0]} has lost its last digits, so different IDs may have merged. "
+            "Write the table again with more digits (in NONMEM: FORMAT=s1PE17.10)."
+        )
+    return shown(float(scientific[0].replace(",", ".")))
 
 
 def flag(cell: object, column: Column) -> bool | None:
@@ -166,11 +154,3 @@ def flag(cell: object, column: Column) -> bool | None:
     if written is not None and fold(written) not in _FLAGS:
         raise InvalidValue(f"{quoted(cell)} is neither yes nor no. Write 1 or 0.")
     return None if written is None else _FLAGS[fold(written)]
-
-
-def _choice(written: str, column: Column) -> str:
-    spelled = re.sub("[ _]", "-", fold(written))
-    if spelled not in column.choices:
-        advice = f"{suggestion(written, column.choices)} Use one of: {', '.join(column.choices)}."
-        raise InvalidValue(f"{quoted(written)} is not a choice here.{advice}")
-    return spelled

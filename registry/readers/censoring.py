@@ -17,7 +17,7 @@ _REMARK = re.compile(r"\b(blq|bql|bl?loq)\b|(<|below) ?l?loq", re.IGNORECASE)
 
 def set_aside_above_limit(rows: Rows) -> None:
     if key(rows.theirs("blq")) in CENS:
-        above = rows.numbers(rows.columns["blq"]).values == -1
+        above = rows.item(rows.theirs("blq"), strictly=False) == -1
         rows.set_aside(above, "above the upper limit of quantification (CENS = -1)")
 
 

@@ -8,7 +8,7 @@ from registry.domain.names import fold
 from registry.domain.tables import PREDICTIONS, STUDIES
 from registry.readers import cells
 from registry.readers.fills import UNIT_COLUMN
-from registry.readers.formats.text import SPACED
+from registry.readers.formats.text import NONMEM, SPACED
 from registry.readers.formats.workbook import EXCEL
 from registry.readers.header import UNIT, key
 from registry.readers.rows import Rows, blank, comparables, matching
@@ -39,7 +39,7 @@ def leave_only_data(rows: Rows) -> dict[int, str]:
 
 def _drop_empty(rows: Rows) -> None:
     """Rows that hold nothing, or only the header again, are not rows of the table."""
-    names = dict(enumerate(rows.header)) if rows.raw.typed_by_hand else {}
+    names = dict(enumerate(rows.raw.header)) if rows.raw.typed_by_hand else {}
     empty = rows.cells
     # For speed, numbers first: they are quick to test and leave few rows.
     for position in sorted(range(empty.shape[1]), key=lambda at: empty[at].dtype.kind != "f"):
@@ -88,7 +88,7 @@ def _check_totals(rows: Rows) -> None:
         if _IS_TOTAL.search(label):
             totals = matching(rows.cells[position], _IS_TOTAL)  # Several: total and unbound drug.
             rows.set_aside(totals & (totals.sum() == 1), "a total under the table")
-    if "participant" not in rows.columns:
+    if "participant" not in rows.columns or rows.raw.format == NONMEM:
         return
     advice = "This is labelled as a summary of other rows. Delete it; or relabel it, if a sample."
     ids = rows.cells[rows.columns["participant"]]
@@ -104,7 +104,7 @@ def _check_totals(rows: Rows) -> None:
 
 def _check_lengths(rows: Rows) -> None:
     """Refuse rows whose cells may have shifted. Only people leave off a row's empty last cells."""
-    last = max(position for position, name in enumerate(rows.header) if name)
+    last = max(position for position, name in enumerate(rows.raw.header) if name)
     if (rows.table is PREDICTIONS or rows.raw.format == SPACED) and rows.cells[last].hasnans:
         short = pd.Series(rows.index.isin(rows.raw.short_rows()), index=rows.index)
         advice = "Look for a missing cell, two that ran together, or a file that was cut short."
@@ -120,11 +120,11 @@ def _check_lengths(rows: Rows) -> None:
 
 def _check_twins(rows: Rows) -> None:
     """A column may stand twice, as DV does in NONMEM tables, if it says the same both times."""
-    read = {key(rows.header[position]): position for position in rows.columns.values()}
+    read = {key(rows.raw.header[position]): position for position in rows.columns.values()}
     chosen = set(map(fold, rows.mapped.values()))
     for position, name in rows.unread().items():
         twin = read.get(key(name))
-        if twin is None or fold(rows.header[twin]) in chosen - {fold(name)}:
+        if twin is None or fold(rows.raw.header[twin]) in chosen - {fold(name)}:
             continue  # --column can tell two apart, as by their units.
         rows.consulted.add(position)
         one, other = rows.cells[twin], rows.cells[position]

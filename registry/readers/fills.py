@@ -12,10 +12,10 @@ from registry.domain.errors import InvalidValue, Problem
 from registry.domain.names import fold
 from registry.domain.tables import ESTIMATES, PREDICTIONS
 from registry.readers import cells
-from registry.readers.columns import LEVELS
 from registry.readers.header import split_unit
-from registry.readers.rows import SHOWN_PER_COLUMN, Rows, for_cells
+from registry.readers.rows import SHOWN_PER_COLUMN, Rows
 
+LEVELS = ("level", "ci_level", "interval_level")
 _MEASURED = (
     *("observed", "predicted", "lloq", "lower", "upper"),
     *("estimate", "se", "sd", "ci_lower", "ci_upper"),
@@ -39,15 +39,8 @@ class Fill(NamedTuple):
 
 
 def from_header(rows: Rows, units_row: dict[int, str]) -> list[Fill]:
-    """One fill for each column that the header speaks of. Two that disagree are a problem."""
-    found: dict[str, Fill] = {}
-    for fill in (*_units(rows, units_row), *_levels(rows)):
-        if fill.column in rows.declared:
-            first = found.setdefault(fill.column, fill)
-            if fold(str(first.value)) != fold(str(fill.value)):
-                message = f"{first.value} in {first.source} is not {fill.value} in {fill.source}."
-                _disagree(rows, fill, first.value, f"{message} Make them agree.")
-    return list(found.values())
+    stated = (*_units(rows, units_row), *_levels(rows))
+    return [fill for fill in stated if fill.column in rows.declared]
 
 
 def from_options(rows: Rows) -> Iterator[Fill]:
@@ -71,8 +64,10 @@ def from_options(rows: Rows) -> Iterator[Fill]:
 
 def complete(rows: Rows, frame: pd.DataFrame, fills: list[Fill]) -> None:
     """Fill the empty cells, overriding none, and report what is required and still missing."""
+    origins = dict.fromkeys(rows.columns, "the file")
     for fill in fills:
-        _check_cells(rows, frame[fill.column], fill)
+        origin = origins.setdefault(fill.column, fill.source)
+        _check_agreement(rows, frame[fill.column], origin, fill)
         frame[fill.column] = _or_else(frame[fill.column], fill.value)
     for name, column in rows.declared.items():
         values = _or_else(frame[name], column.default)
@@ -81,24 +76,19 @@ def complete(rows: Rows, frame: pd.DataFrame, fills: list[Fill]) -> None:
         frame[name] = values.astype(bool) if column.type is bool else values
 
 
-def _check_cells(rows: Rows, values: pd.Series, fill: Fill) -> None:
-    values = values.dropna()
+def _check_agreement(rows: Rows, values: pd.Series, origin: str, fill: Fill) -> None:
+    found = values.dropna().drop_duplicates()
     if isinstance(fill.value, str):
-        agrees = for_cells(values, lambda cell: fold(cell or "") == fold(fill.value), bool)
+        others = found[[fold(text) != fold(fill.value) for text in found]]
     else:
-        agrees = pd.Series(np.isclose(values, fill.value, rtol=1e-4, atol=0), values.index)
-    others = values[~agrees].drop_duplicates().head(SHOWN_PER_COLUMN)
-    for row, cell in zip(others.index.tolist(), others, strict=True):
-        says = f"says {cells.quoted(cell)}, but {fill.source} says {cells.quoted(fill.value)}"
-        _disagree(rows, fill, cell, f"The file {says}. Correct one of them.", row)
-
-
-def _disagree(rows: Rows, fill: Fill, other: Any, message: str, row: int | None = None) -> None:
-    problem = Problem(message, rows.name, row, rows.theirs(fill.column))
-    if fill.column in UNIT_COLUMN.values():  # Two spellings may yet prove to be one unit.
-        rows.unit_pairs.append((other, fill.value, problem))
-    else:
-        rows.problems.append(problem)
+        others = found[~np.isclose(found, fill.value, rtol=1e-4, atol=0)]
+    column, given = rows.theirs(fill.column), f"{fill.source} says {cells.quoted(fill.value)}"
+    for row, cell in zip(others.index[:SHOWN_PER_COLUMN].tolist(), others, strict=False):
+        message = f"Here {origin} says {cells.quoted(cell)}, but {given}. Correct one of them."
+        if fill.column in UNIT_COLUMN.values():  # Two spellings may yet prove to be one unit.
+            rows.unit_pairs.append((cell, fill.value, Problem(message, rows.name, row, column)))
+        else:
+            rows.refuse(message, column, row)
 
 
 def _or_else(values: pd.Series, default: Any) -> pd.Series:
@@ -112,7 +102,7 @@ def _or_else(values: pd.Series, default: Any) -> pd.Series:
 def _units(rows: Rows, units_row: dict[int, str]) -> Iterator[Fill]:
     measured = [(UNIT_COLUMN[ours], at) for ours, at in rows.columns.items() if ours in UNIT_COLUMN]
     for ours, at in measured + [("unit", at) for at in rows.predictions.values()]:
-        name = rows.header[at]
+        name = rows.raw.header[at]
         unit = split_unit(name)[1] or (ours == "unit" and _concentration(name))
         if unit:
             yield Fill(ours, unit, f"the header '{name}'")

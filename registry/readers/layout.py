@@ -2,6 +2,7 @@
 
 import re
 from difflib import get_close_matches
+from shlex import quote
 
 from registry.domain.imports import ImportOptions
 from registry.domain.tables import PREDICTIONS
@@ -13,6 +14,7 @@ from registry.readers.tools import monolix, nlmixr2, nonmem
 
 _ALIASES = {"blq": ("bql", "bloq", *CENS), "lloq": ("loq",), "occasion": ("occ",)}
 _TOOL_ALIASES = _ALIASES | {"participant": ("id",), "observed": ("dv",), "time": ("ivar",)}
+_LEVEL_OR_BRACKETS = re.compile(r"\d{1,3}%|[(\[%].*")
 _SYNONYMS = {
     "name": "study studyid studyname model modelname plan",
     "se": "stderr stderror standarderror sem rse",
@@ -50,7 +52,7 @@ def lay_out(rows: Rows) -> None:
     aliases = _TOOL_ALIASES if rows.tool else _ALIASES
     named = _positions(rows, {ours: (ours, *aliases.get(ours, ())) for ours in rows.declared})
     if rows.tool == monolix.NAME:
-        named = monolix.columns(rows.header) | named
+        named = monolix.columns(rows.raw.header) | named
     for ours, position in named.items():
         # In a tool's table LOWER and UPPER are the modeller's own variables.
         is_foreign = rows.tool and ours in ("lower", "upper")
@@ -75,58 +77,45 @@ def check_columns(rows: Rows, filled: set[str]) -> None:
         is_watched = not rows.tool or ours in ("blq", "lloq", "unit")
         if column.required and ours not in filled:
             option = f"give --{ours}, or " if hasattr(ImportOptions, ours) else ""
-            remedy = f"{option}name it with --column {ours}={_for_shell(theirs or 'NAME')}"
-            names = column_list(rows.header)
+            remedy = f"{option}name it with --column {ours}={quote(theirs or 'NAME')}"
+            names = column_list(rows.raw.header)
             rows.refuse(f"This is not among the columns ({names}): {remedy}.", ours)
         elif theirs and is_watched and ours not in rows.mapped:
-            advice = f"{_if_meant(ours, theirs)}; if not, --column {ours}= leaves it out."
-            rows.refuse(advice, theirs)
+            remedy = f"use --column {ours}={quote(theirs)}"
+            if ours == "accept":
+                remedy = "put both limits in a column accept, as in -20|20"
+            advice = f"If it is, {remedy}; if not, --column {ours}= leaves it out."
+            rows.refuse(f"This looks like {ours}. {advice}", theirs)
 
 
 def _tool(rows: Rows) -> str | None:
-    keys = set(map(key, rows.header))
+    keys = set(map(key, rows.raw.header))
     if rows.raw.format == text.NONMEM:
         return nonmem.NAME
     # Where a column gives the type of each prediction, as in Pmetrics, PRED does not.
     if keys & {"predicted", "prediction", "predtype"}:
         return None
-    if monolix.wrote(rows.header):
+    if monolix.wrote(rows.raw.header):
         return monolix.NAME
-    if nlmixr2.wrote(rows.header):
+    if nlmixr2.wrote(rows.raw.header):
         return nlmixr2.NAME
     return nonmem.NAME if keys & {"pred", "ipred", "ipre"} or {"id", "dv"} <= keys else None
 
 
 def _positions(rows: Rows, names: dict[str, tuple[str, ...]]) -> dict[str, int]:
-    found = {ours: find(rows.header, *theirs) for ours, theirs in names.items()}
+    found = {ours: find(rows.raw.header, *theirs) for ours, theirs in names.items()}
     return {ours: position for ours, position in found.items() if position is not None}
 
 
 def _near_miss(rows: Rows, ours: str) -> str | None:
     """An unread column that may have been meant for this one of ours."""
     read = [at for name, at in rows.columns.items() if name in rows.declared]
-    spare = [name for at, name in enumerate(rows.header) if at not in read]
-    by_key = {_bare(name): name for name in spare} | {key(name): name for name in spare}
+    spare = [name for at, name in enumerate(rows.raw.header) if at not in read]
+    by_key = {_LEVEL_OR_BRACKETS.sub("", key(name)): name for name in spare}
+    by_key |= {key(name): name for name in spare}
     # A covariate such as NIT is no misspelt `unit`.
     alike = get_close_matches(key(ours), by_key, n=1, cutoff=0.88 if ours == "unit" else 0.82)
     # Where any other column is an attribute, `N` or `Reference` may well be meant as one.
     if ours == "name" or not rows.table.keeps_other_columns:
         alike += [name for name in _SYNONYMS.get(ours, "").split() if name in by_key]
     return by_key[alike[0]] if alike else None
-
-
-def _bare(name: str) -> str:
-    """A name's key without a level, or what follows in brackets."""
-    return re.split(r"[(\[%]", re.sub(r"\d{1,3}%", "", key(name)))[0]
-
-
-def _if_meant(ours: str, theirs: str) -> str:
-    if _bare(theirs) in ("ci", "ci95"):
-        return "This looks like a whole interval. If it is, split it into ci_lower and ci_upper"
-    if ours == "accept":
-        return "This looks like accept. If it is, put both limits in a column accept, as in -20|20"
-    return f"This looks like {ours}. If it is, use --column {ours}={_for_shell(theirs)}"
-
-
-def _for_shell(name: str) -> str:
-    return name if name.isidentifier() else f'"{name}"'

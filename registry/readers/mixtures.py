@@ -76,7 +76,7 @@ def check_one_kind(rows: Rows, frame: pd.DataFrame, sites: pd.Series) -> None:
     """
     asked = {key(name): equal for name, equal, _ in conditions(rows.options)}
     chosen, unsettled = [], {}
-    for position, name in enumerate(rows.header):
+    for position, name in enumerate(rows.raw.header):
         if asked.get(key(name)):
             chosen.append(comparables(rows.cells[position]))
         elif position in rows.unread() or key(name) in asked:
@@ -84,12 +84,10 @@ def check_one_kind(rows: Rows, frame: pd.DataFrame, sites: pd.Series) -> None:
     if not unsettled:
         return
     samples = frame[~frame.index.duplicated()].reindex(rows.index)
-    person = [*(samples[name] for name in [*SET, "participant", "occasion"]), sites[rows.index]]
+    person = [*(samples[name] for name in [*SET, "participant", "occasion"]), sites, *chosen]
     is_timed = samples["time"].notna().any()
-    repeats = [
-        _repeats([*person, *chosen], samples[name])
-        for name in (["time"] if is_timed else ["predicted", "observed"])
-    ]
+    alike_in = ["time"] if is_timed else ["predicted", "observed"]
+    repeats = [_repeats(samples, person, name) for name in alike_in]
     for position, name in unsettled.items():
         column = rows.cells[position]
         if key(name) in _KINDS and _varies_in_a_set(column, samples):
@@ -100,18 +98,19 @@ def check_one_kind(rows: Rows, frame: pd.DataFrame, sites: pd.Series) -> None:
 
 
 def _site_columns(rows: Rows) -> dict[int, str]:
-    return {at: name for at, name in enumerate(rows.header) if _SITE.fullmatch(key(name))}
+    return {at: name for at, name in enumerate(rows.raw.header) if _SITE.fullmatch(key(name))}
 
 
 def _varies_in_a_set(column: pd.Series, samples: pd.DataFrame) -> bool:
     kinds = comparables(column)
-    distinct = samples[SET].assign(kind=kinds)[kinds != ""].drop_duplicates()
-    return bool(distinct.duplicated(SET).any())
+    named = samples[SET].assign(kind=kinds)[kinds != ""]
+    return kinds.nunique() > 1 and bool(named.drop_duplicates().duplicated(SET).any())
 
 
-def _repeats(person: list[pd.Series], value: pd.Series) -> pd.Series:
-    """For the rows that share their person and value with another, the number of their group."""
-    groups = value.groupby([*person, value], dropna=False, sort=False).ngroup()[value.notna()]
+def _repeats(samples: pd.DataFrame, person: list[pd.Series], name: str) -> pd.Series:
+    """For the rows that share their person and this column with another, their group's number."""
+    values = samples[name][samples.duplicated(["participant", name], keep=False)].dropna()
+    groups = values.groupby([*person, values], dropna=False).ngroup()
     return groups[groups.duplicated(keep=False)]
 
 
@@ -132,7 +131,7 @@ def _tells_apart(column: pd.Series, groups: pd.Series, *, by_chance: bool) -> bo
 
 
 def _ask_for_one(rows: Rows, position: int, further_advice: str) -> None:
-    name, kinds = rows.header[position], comparables(rows.cells[position]).unique().tolist()
+    name, kinds = rows.raw.header[position], comparables(rows.cells[position]).unique().tolist()
     rows.refuse(
         f"The samples are of several kinds ({listed(kind or 'empty' for kind in kinds)}). Choose "
         f"one, as in --where {quote(f'{name}={kinds[0]}')}; or several, split by |, if each row is "

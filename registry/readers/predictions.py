@@ -9,9 +9,9 @@ import pandas as pd
 from registry.domain.names import fold
 from registry.domain.records import INDIVIDUAL, POPULATION
 from registry.readers import cells, censoring, mixtures
-from registry.readers.columns import checked, typed
+from registry.readers.columns import typed, typed_frame
 from registry.readers.fills import Fill, complete
-from registry.readers.rows import Numbers, Rows, blank, for_cells
+from registry.readers.rows import Rows, blank, for_cells, matching, numbers
 from registry.readers.tools import monolix, nonmem, proseval
 
 _CONCENTRATIONS = ("observed", "predicted", "lower", "upper")
@@ -29,12 +29,33 @@ _LOCKED = (
 
 def read_predictions(rows: Rows, sites: pd.Series, fills: list[Fill]) -> pd.DataFrame:
     """The samples, once for each prediction type."""
-    frame = _samples(rows, sites)
-    complete(rows, frame, fills)
+    _ignore_numbered_names(rows)
+    frame = typed_frame(rows)
     if rows.tool == monolix.NAME:
-        monolix.censor_at_limit(rows, frame)
+        monolix.split_occasions(rows, frame)
+    if rows.options.ids == "per-site":
+        frame["participant"] = mixtures.joined(sites, frame["participant"])
+    observations = rows.cells.get(rows.columns.get("observed"), frame["observed"])
+    has_sign = matching(observations, cells.CENSORED)
+    frame["blq"] = frame["blq"].fillna(False).astype(bool) | has_sign
+
+    by_type = _choose_rows(rows, frame, sites)
+    frame = frame.reindex(rows.index)
+    if rows.tool == nonmem.NAME:
+        nonmem.check_residuals(rows, frame)
+    limit = censoring.take_limits(rows, frame, has_sign.reindex(rows.index))
+    censoring.state_limits(rows, frame, _concentrations(rows, limit, "observed"))
+    if by_type:
+        frame = _stack_types(rows, frame, by_type)
+    _check_scale(rows)
+    for name in _CONCENTRATIONS:
+        frame[name] = _concentrations(rows, frame[name], name)
+    complete(rows, frame, fills)
+
     coded = frame["observed"].isin(_MISSING_CODES) & ~frame["blq"]
     rows.reject(coded, "observed", "This looks like a code for a missing value. Leave it empty.")
+    if rows.tool == monolix.NAME:
+        monolix.censor_at_limit(rows, frame)
     censoring.censor(rows, frame)
     _keep_npde_of_population(rows, frame)
     _check_values(rows, frame)
@@ -47,66 +68,32 @@ def read_predictions(rows: Rows, sites: pd.Series, fills: list[Fill]) -> pd.Data
     return frame
 
 
-def _samples(rows: Rows, sites: pd.Series) -> pd.DataFrame:
-    _ignore_numbered_names(rows)
-    censoring.set_aside_above_limit(rows)
-    participant = typed(rows, rows.declared["participant"])
-    if rows.options.ids == "per-site":
-        participant = mixtures.joined(sites[rows.index], participant)
-    observed = _observations(rows)
-    flagged = typed(rows, rows.declared["blq"]).fillna(False).astype(bool) | observed.marked
-    by_type = _choose_rows(rows, participant, sites, observed, flagged)
-
-    frame = _typed_frame(rows, participant, observed, flagged)
-    if rows.tool == nonmem.NAME:
-        nonmem.check_residuals(rows, frame["observed"], frame["blq"])
-    if rows.tool == monolix.NAME:
-        monolix.split_occasions(rows, frame)
-    limit = censoring.take_limits(rows, frame, observed.marked.reindex(rows.index))
-    censoring.state_limits(rows, frame, _concentrations(rows, limit, "observed"))
-    if by_type:
-        frame = _stack_types(rows, frame, by_type)
-    _check_scale(rows)
-    for name in _CONCENTRATIONS:
-        frame[name] = _concentrations(rows, frame[name], name)
-    return frame
-
-
 def _ignore_numbered_names(rows: Rows) -> None:
     """A tool's STUDY or MODEL item holds numbers, which cannot contradict a name."""
     for name in ("model", "study", "endpoint", "unit") if rows.tool else ():
         unasked = name in rows.columns and name in rows.options.fills and name not in rows.mapped
-        if unasked and rows.numbers(rows.columns[name]).faults.empty:
+        if unasked and numbers(rows.cells[rows.columns[name]], rows.raw.decimal)[1].empty:
             del rows.columns[name]
 
 
-def _observations(rows: Rows) -> Numbers:
-    if "observed" in rows.columns:
-        return rows.numbers(rows.columns["observed"], cells.CENSORED)
-    nothing = typed(rows, rows.declared["observed"])
-    return Numbers(nothing, nothing.notna(), nothing.iloc[:0])
-
-
-def _choose_rows(
-    rows: Rows, participant: pd.Series, sites: pd.Series, observed: Numbers, flagged: pd.Series
-) -> dict[str, pd.Series]:
+def _choose_rows(rows: Rows, frame: pd.DataFrame, sites: pd.Series) -> dict[str, pd.Series]:
     """Set aside what is not a sample. For a tool's table, gives the rows of each type."""
-    values, wanted = observed.values, fold(rows.options.prediction or "")
     by_type = dict.fromkeys(rows.predictions, pd.Series(True, index=rows.index))
-    if rows.tool == nonmem.NAME and proseval.wrote(rows, participant, values):
+    if rows.tool == nonmem.NAME and proseval.wrote(rows, frame):
         rows.tool = proseval.NAME
-        found = proseval.rows_by_type(rows, participant)
+        found = proseval.rows_by_type(rows, frame["participant"])
         by_type = {kind: found[kind] for kind in found if _position(rows, kind) is not None}
     else:
-        if rows.tool == nonmem.NAME:
-            nonmem.check_ids(rows, participant, sites)
-        nonmem.keep_samples(rows, values, flagged)
+        nonmem.check_ids(rows, frame["participant"], sites)
+        nonmem.keep_samples(rows, frame)
+    censoring.set_aside_above_limit(rows)
     if "observed" in rows.columns:
-        missing = values.isna() & ~flagged & ~values.index.isin(observed.faults.index)
-        rows.set_aside(missing, "no observation")
+        missing = frame["observed"].isna() & ~frame["blq"]
+        rows.set_aside(missing & ~rows.is_faulty("observed", "blq"), "no observation")
     if not by_type:
         return {}
 
+    wanted = fold(rows.options.prediction or "")
     if wanted in by_type:
         by_type = {wanted: by_type[wanted]}
     elif wanted:
@@ -116,30 +103,9 @@ def _choose_rows(
         )
     rows.set_aside(~pd.DataFrame(by_type).any(axis="columns"), "repeated from another run")
     for kind in by_type:
-        unpredicted = blank(rows.cells[_position(rows, kind)])
-        rows.set_aside(flagged & unpredicted, "below the limit, with no prediction")
+        unpredicted = blank(rows.cells[_position(rows, kind)][frame["blq"]])
+        rows.set_aside(unpredicted, "below the limit, with no prediction")
     return {kind: used.reindex(rows.index) for kind, used in by_type.items()}
-
-
-def _typed_frame(
-    rows: Rows, participant: pd.Series, observed: Numbers, flagged: pd.Series
-) -> pd.DataFrame:
-    """Every column on the rows that remain, given the three that were read to choose them."""
-    observed = replace(observed, faults=observed.faults[observed.faults.index.isin(rows.index)])
-    read = {
-        "participant": participant.reindex(rows.index).cat.remove_unused_categories(),
-        "observed": checked(rows, rows.declared["observed"], observed).reindex(rows.index),
-        "blq": flagged.reindex(rows.index),
-    }
-    if rows.tool and "lloq" in rows.columns:
-        limits = rows.numbers(rows.columns["lloq"])
-        known = replace(limits, values=limits.values.replace(0, np.nan))  # 0 is a tool's empty.
-        read["lloq"] = checked(rows, rows.declared["lloq"], known)
-    columns = rows.declared.items()
-    return pd.DataFrame(
-        {name: read[name] if name in read else typed(rows, column) for name, column in columns},
-        copy=False,
-    )
 
 
 def _position(rows: Rows, kind: str) -> int | None:
@@ -213,9 +179,8 @@ def _check_values(rows: Rows, frame: pd.DataFrame) -> None:
             rows.theirs("observed"),
         )
 
-    measured = frame.loc[~frame["blq"], mixtures.SET]
-    equal = np.isclose(observed, predicted, rtol=1e-5, atol=0)[~frame["blq"]]
-    sets = measured.assign(equal=equal).groupby(mixtures.SET, dropna=False)["equal"]
+    equal = ((observed - predicted).abs() <= 1e-5 * predicted.abs())[~frame["blq"]]
+    sets = equal.groupby([frame[name][~frame["blq"]] for name in ("model", "study", "prediction")])
     # A sample or two of a small study may be predicted exactly by chance.
     if (equal.all() and len(equal) > 1) or (sets.all() & (sets.size() >= _BEYOND_CHANCE)).any():
         rows.refuse(

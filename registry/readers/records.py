@@ -5,29 +5,25 @@ from dataclasses import replace
 import pandas as pd
 
 from registry.domain.names import fold
-from registry.domain.tables import ESTIMATES
 from registry.readers import cells
-from registry.readers.columns import checked, typed
+from registry.readers.columns import typed, typed_frame
 from registry.readers.fills import UNIT_COLUMN, Fill, complete
 from registry.readers.header import key
-from registry.readers.rows import Rows, for_cells
+from registry.readers.rows import Rows, for_cells, matching, numbers
 
 _PERCENT_UNITS = ("%", "percent", "pct")
 
 
 def read_records(rows: Rows, fills: list[Fill]) -> pd.DataFrame:
-    columns, is_percent = {}, {}
-    for name, column in rows.declared.items():
-        if rows.table is ESTIMATES and name in UNIT_COLUMN and name in rows.columns:
-            numbers = rows.numbers(rows.columns[name], cells.PERCENT)
-            columns[name], is_percent[name] = checked(rows, column, numbers), numbers.marked
-        else:
-            columns[name] = typed(rows, column)
-    if "accept" in columns:
-        limits = columns["accept"]
-        is_percent["accept"] = limits.map(lambda pair: "%" in "".join(pair)).astype(bool)
-        columns["accept"] = limits.map(lambda pair: tuple(end.rstrip("% ") for end in pair))
-    frame = pd.DataFrame(columns)
+    frame = typed_frame(rows)
+    is_percent = {
+        name: matching(rows.cells[position], cells.PERCENT)
+        for name, position in rows.columns.items()
+        if name in rows.declared and name in UNIT_COLUMN
+    }
+    if "accept" in frame:
+        is_percent["accept"] = frame["accept"].map(lambda pair: "%" in "".join(pair)).astype(bool)
+        frame["accept"] = frame["accept"].map(lambda pair: tuple(end.rstrip("% ") for end in pair))
     complete(rows, frame, fills)
     frame = frame.astype(dict.fromkeys(frame.select_dtypes("category").columns, "str"))
     if any(marked.any() for marked in is_percent.values()):
@@ -40,7 +36,7 @@ def read_records(rows: Rows, fills: list[Fill]) -> pd.DataFrame:
 def claim_attributes(rows: Rows) -> None:
     """Take every other column for an attribute."""
     taken = {key(rows.theirs(ours)) for ours in rows.columns} | set(map(key, rows.columns))
-    for position, name in enumerate(rows.header):
+    for position, name in enumerate(rows.raw.header):
         if key(name) and key(name) not in taken and fold(name) not in rows.declared:
             taken.add(key(name))
             rows.columns[fold(name)] = position
@@ -64,13 +60,12 @@ def _attributes(rows: Rows) -> pd.Series:
     found: dict[int, dict[str, str]] = {row: {} for row in rows.index.tolist()}
     for name in (name for name in rows.columns if name not in rows.declared):
         free_text = replace(rows.declared["name"], name=name, nullable=True)
-        values, numbers = typed(rows, free_text).astype(object), rows.numbers(rows.columns[name])
-        if not numbers.faults.empty:
-            # Among words, NA may be a word too, such as a region.
-            values = values.mask(rows.cells[rows.columns[name]].isin(["NA"]), "NA")
+        values, written = typed(rows, free_text).astype(object), rows.cells[rows.columns[name]]
+        parsed, faults = numbers(written, rows.raw.decimal)
+        if len(faults):  # Among words, NA may be a word too, such as a region.
+            values = values.mask(written.isin(["NA"]), "NA")
         elif rows.raw.decimal == ",":
-            has_comma = values.str.contains(",", na=False)
-            values = values.mask(has_comma, numbers.values.map(cells.shown))
+            values = values.mask(values.str.contains(",", na=False), parsed.map(cells.shown))
         for row, value in zip(values.dropna().index.tolist(), values.dropna(), strict=True):
             found[row][name] = value
     return pd.Series(list(found.values()), index=rows.index, dtype=object)

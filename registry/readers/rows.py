@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -20,37 +19,23 @@ from registry.readers.sheet import UnitPair
 SHOWN_PER_COLUMN = 20
 
 
-@dataclass(frozen=True)
-class Numbers:
-    values: pd.Series
-    marked: pd.Series
-    """Whether the cell had a mark, such as the % of 12% or the < of <0.5."""
-    faults: pd.Series
-    """Why not, for each row whose cell is not a number."""
-
-
 class Rows:
     """A table's cells, which column is which, and what has been found so far."""
 
     def __init__(self, name: str, raw: RawTable, table: Table, options: ImportOptions):
         self.name, self.raw, self.table, self.options = name, raw, table, options
-        self.header = raw.header
         self.declared = {column.name: column for column in table.columns}
         self.mapped = {ours: to for ours, to in mappings(options).items() if ours in self.declared}
-        """What the user said with `--column`."""
         self.tool: str | None = None
-        self.columns: dict[str, int] = {}
-        """The position of each of our columns."""
-        self.predictions: dict[str, int] = {}
-        """In a tool's table, the position of each prediction type."""
-        self.consulted: set[int] = set()
-        """The positions of the file's own columns, such as EVID, that had a say."""
+        self.columns: dict[str, int] = {}  # The position of each of our columns.
+        self.predictions: dict[str, int] = {}  # In a tool's table, that of each prediction type.
+        self.consulted: set[int] = set()  # Those of other columns that had a say, such as EVID.
         self.cells = pd.DataFrame()
         self.set_aside_by_reason: Counter[str] = Counter()
         self.notes = list(raw.notes)
-        self.problems: list[Problem] = []
         self.unit_pairs: list[UnitPair] = []
-        self._reported: defaultdict[str | None, pd.Index] = defaultdict(lambda: pd.Index([]))
+        self._problems: list[Problem] = []
+        self._faults: defaultdict[str | None, list[pd.Series]] = defaultdict(list)
 
     @property
     def index(self) -> pd.Index:
@@ -59,35 +44,24 @@ class Rows:
     def unread(self) -> dict[int, str]:
         """The name, by position, of each column that has been neither read nor consulted."""
         used = self.consulted.union(self.columns.values())
-        return {at: name for at, name in enumerate(self.header) if name and at not in used}
+        return {at: name for at, name in enumerate(self.raw.header) if name and at not in used}
 
     def has(self, name: str) -> bool:
-        return find(self.header, name) is not None
+        return find(self.raw.header, name) is not None
 
     def theirs(self, column: str) -> str:
-        return self.header[self.columns[column]] if column in self.columns else column
+        return self.raw.header[self.columns[column]] if column in self.columns else column
 
     def item(self, name: str, *, strictly: bool = True) -> pd.Series:
         """The numbers in one of the file's own columns, such as EVID; NaN if it has none."""
-        position = find(self.header, name)
+        position = find(self.raw.header, name)
         if position is None:
             return pd.Series(np.nan, index=self.index)
         self.consulted.add(position)
-        numbers = self.numbers(position)
+        values, faults = numbers(self.cells[position], self.raw.decimal)
         if strictly:
-            self.report(numbers.faults, self.header[position])
-        return numbers.values
-
-    def numbers(self, position: int, mark: re.Pattern[str] | None = None) -> Numbers:
-        column, decimal = self.cells[position], self.raw.decimal
-        values = _plain_numbers(column, decimal)
-        written = column[~np.isfinite(values) & column.notna()]
-        parsed, faults = convert(written, lambda cell: cells.number(cell, decimal, mark), float)
-        values.loc[written.index] = parsed
-        marked = pd.Series(False, index=self.index)
-        if mark:
-            marked.loc[written.index] = for_cells(written, lambda c: cells.has_mark(c, mark), bool)
-        return Numbers(values, marked, faults)
+            self.report(faults, self.raw.header[position])
+        return values
 
     def set_aside(self, which: pd.Series, reason: str) -> None:
         which = which.reindex(self.index, fill_value=False)
@@ -96,28 +70,36 @@ class Rows:
             self.cells = self.cells[~which]
 
     def refuse(self, message: str, column: str | None = None, row: int | None = None) -> None:
-        """Add one problem, of the table, a column or a cell."""
-        self.problems.append(Problem(message, self.name, row, column))
+        """Add one problem, whatever becomes of the rows."""
+        self._problems.append(Problem(message, self.name, row, column))
 
     def reject(self, which: pd.Series, column: str | None, message: str) -> None:
-        """Add this problem for each of these rows."""
+        """Report the same fault for each of these rows."""
         self.report(pd.Series(message, index=which.index[which], dtype=object), column)
 
-    def report(self, messages: pd.Series, column: str | None) -> None:
-        """Add each row's own problem, unless its cell has one already."""
-        if messages.empty:
-            return
-        column = column and self.theirs(column)
-        known = messages.index.isin(self._reported[column]) | messages.index.duplicated()
-        fresh = messages[~known]
-        self._reported[column] = self._reported[column].append(fresh.index)
-        first, rest = fresh.iloc[:SHOWN_PER_COLUMN], fresh.index[SHOWN_PER_COLUMN:]
-        for row, message in zip(first.index.tolist(), first, strict=True):
-            self.refuse(message, column, row)
-        if len(rest):
-            # With the last row listed, so that sorting by row keeps it after them.
-            likewise = f"Likewise {len(rest):,} more, up to row {rest.max()}."
-            self.refuse(likewise, column, int(first.index.max()))
+    def report(self, faults: pd.Series, column: str | None) -> None:
+        """Report faults by row. One in a single cell lapses if its row is set aside."""
+        if len(faults):
+            self._faults[column and self.theirs(column)].append(faults)
+
+    def is_faulty(self, *columns: str) -> pd.Series:
+        found = (faults for name in columns for faults in self._faults.get(self.theirs(name), ()))
+        return pd.Series(self.index.isin([row for part in found for row in part.index]), self.index)
+
+    def problems(self) -> Iterator[Problem]:
+        """All that was refused, then the first fault of each cell, up to a limit in each column."""
+        yield from self._problems
+        for column, parts in self._faults.items():
+            faults = pd.concat(parts)
+            faults = faults[~faults.index.duplicated()]
+            faults = faults[faults.index.isin(self.index)] if column else faults
+            first, rest = faults.iloc[:SHOWN_PER_COLUMN], faults.index[SHOWN_PER_COLUMN:]
+            for row, message in zip(first.index.tolist(), first, strict=True):
+                yield Problem(message, self.name, row, column)
+            if len(rest):
+                # With the last row listed, so that sorting by row keeps it after them.
+                likewise = f"Likewise {len(rest):,} more, up to row {rest.max()}."
+                yield Problem(likewise, self.name, int(first.index.max()), column)
 
 
 def for_cells(values: pd.Series, function: Callable[[Any], Any], dtype: Any = object) -> pd.Series:
@@ -125,8 +107,8 @@ def for_cells(values: pd.Series, function: Callable[[Any], Any], dtype: Any = ob
     codes, distinct = pd.factorize(values)
     results = pd.Series([*map(function, distinct.tolist()), function(None)], dtype=object)
     if dtype == "category":
-        results = results.astype("str")
-    return results.astype(dtype).iloc[codes].set_axis(values.index)
+        dtype = pd.CategoricalDtype(pd.Index(results.dropna().unique(), dtype="str"))
+    return pd.Series(results.astype(dtype).array.take(codes), values.index, dtype, copy=False)
 
 
 def convert(
@@ -147,6 +129,24 @@ def convert(
     return results, for_cells(faulty, faults.get)
 
 
+def numbers(
+    column: pd.Series, decimal: str | None, mark: re.Pattern[str] | None = None
+) -> tuple[pd.Series, pd.Series]:
+    """The numbers in a column, which may have this mark around them, and the faults by row."""
+    values = column
+    if column.dtype.kind not in "iuf":
+        # For speed, pandas converts the cells that need no second look.
+        column = column.astype(object)
+        kinds = column.map(type)
+        text = column.where(kinds.isin([str] if decimal == "." else []))
+        values = column.where(kinds.isin([float]) | pd.to_numeric(text, errors="coerce").notna())
+    values = values.astype(float).copy()
+    written = column[~np.isfinite(values) & column.notna()]
+    parsed, faults = convert(written, lambda cell: cells.number(cell, decimal, mark), float)
+    values.loc[written.index] = parsed
+    return values, faults
+
+
 def comparables(values: pd.Series) -> pd.Series:
     """The cells in the form in which `--where` compares them."""
     return for_cells(values, cells.comparable, "category")
@@ -155,8 +155,9 @@ def comparables(values: pd.Series) -> pd.Series:
 def matching(values: pd.Series, pattern: re.Pattern[str]) -> pd.Series:
     """Which cells hold text in which the pattern is found."""
     distinct = () if values.dtype.kind in "iuf" else values.unique()
-    words = (cell for cell in distinct if isinstance(cell, str) and not cell.isdecimal())
-    hits = list(filter(pattern.search, words))
+    texts = (cell for cell in distinct if isinstance(cell, str))
+    words = (text for text in texts if not text.replace(".", "").isdecimal())
+    hits = [word for word in words if pattern.search(cells.shown(word))]
     return values.isin(hits) if hits else pd.Series(False, index=values.index)
 
 
@@ -165,15 +166,3 @@ def blank(values: pd.Series, *also: str) -> pd.Series:
         return values.isna()
     nothing = cells.NO_TEXT.union(also)
     return for_cells(values, lambda cell: cells.shown(cell) in nothing, bool)
-
-
-def _plain_numbers(column: pd.Series, decimal: str | None) -> pd.Series:
-    """The cells that pandas can convert, which is far quicker; NaN for the others."""
-    if column.dtype.kind in "iuf":
-        return column.astype(float).copy()
-    column = column.astype(object)
-    kinds = column.map(type)
-    plain = kinds.isin([float])
-    if decimal == ".":
-        plain |= pd.to_numeric(column.where(kinds.isin([str])), errors="coerce").notna()
-    return column.where(plain).astype(float)

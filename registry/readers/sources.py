@@ -8,26 +8,24 @@ from pathlib import Path
 
 import pandas as pd
 
-from registry.domain.columns import inputs_of
 from registry.domain.errors import InvalidValue, Problem
 from registry.domain.hashing import sha256
 from registry.domain.imports import Account, ImportOptions
 from registry.domain.names import fold, suggestion
-from registry.domain.options import check_choice
 from registry.domain.tables import MODELS, TABLES
 from registry.domain.words import listed
-from registry.readers import limits
 from registry.readers.formats.frames import from_frame, read_parquet, read_sas
-from registry.readers.formats.raw import RawTable
+from registry.readers.formats.raw import RawTable, check_size
 from registry.readers.formats.text import read_text
 from registry.readers.formats.workbook import read_workbook
-from registry.readers.header import missing_columns, recognise
+from registry.readers.header import conditions, mappings, missing_columns, recognise
 from registry.readers.sheet import Sheet
 from registry.readers.tidy import tidy
 
 _WORKBOOKS = (".xlsx", ".xlsm")
+_TYPED = {".parquet": read_parquet, ".xpt": read_sas}
 _UNSUPPORTED = (".xls", ".xlsb", ".ods", ".numbers", ".sas7bdat")
-_TABLES = (".csv", ".tsv", ".txt", ".dat", ".parquet", ".xpt", *_WORKBOOKS, *_UNSUPPORTED)
+_TABLES = (".csv", ".tsv", ".txt", ".dat", *_TYPED, *_WORKBOOKS, *_UNSUPPORTED)
 _DEFAULTS = ImportOptions()
 _log = logging.getLogger(__name__)
 
@@ -35,10 +33,11 @@ _log = logging.getLogger(__name__)
 def read(paths: Iterable[str | PathLike[str]], options: ImportOptions = _DEFAULTS) -> list[Sheet]:
     """A sheet for every table in these files, workbooks and folders, and for all passed over."""
     try:
-        _check_options(options)
+        mappings(options)  # A malformed option is refused once, and not for each file.
+        conditions(options)
     except InvalidValue as error:
         return [_refused("the options", str(error))]
-    sheets = [sheet for path in paths for sheet in _read_path(Path(path), options)]
+    sheets = [sheet for path in paths for sheet in _read_named(Path(path), options)]
     return _with_unmatched_options(sheets, options)
 
 
@@ -49,18 +48,15 @@ def read_frame(table_name: str, frame: pd.DataFrame, options: ImportOptions = _D
         advice = suggestion(table_name, TABLES) or f" Use one of {', '.join(TABLES)}."
         return _refused(name, f"There is no table '{table_name}'.{advice}")
     try:
-        _check_options(options)
         sheet = tidy(name, from_frame(frame, table.name), table, options)
         return _with_unmatched_options([sheet], options)[0]
     except InvalidValue as error:
         return _refused(name, str(error))
 
 
-def _read_path(path: Path, options: ImportOptions) -> list[Sheet]:
-    try:
-        sheets = _read_folder(path, options) if path.is_dir() else _read_file(path, options)
-    except OSError as error:
-        return [_unopened(path, error)]
+def _read_named(path: Path, options: ImportOptions) -> list[Sheet]:
+    """A path that the user named must hold a table."""
+    sheets = _read_path(path, options)
     if any(sheet.table or sheet.problems for sheet in sheets):
         return sheets
     found = listed(name[:40] for sheet in sheets for name in sheet.header if name)
@@ -72,18 +68,22 @@ def _read_path(path: Path, options: ImportOptions) -> list[Sheet]:
     return [*(sheet for sheet in sheets if sheet.name != path.name), _refused(path.name, message)]
 
 
+def _read_path(path: Path, options: ImportOptions) -> list[Sheet]:
+    try:
+        return _read_folder(path, options) if path.is_dir() else _read_file(path, options)
+    except InvalidValue as error:
+        return [replace(_refused(path.name, str(error)), path=path)]
+    except OSError as error:
+        return [_refused(str(path), f"This cannot be opened: {error.strerror}. Check the path.")]
+
+
 def _read_folder(folder: Path, options: ImportOptions) -> list[Sheet]:
     sheets = []
     for path in sorted(folder.iterdir()):
         reason = _why_no_table(path)
-        sheets += [_passed_over(path.name, reason)] if reason else _read_file(path, options)
-    model_files = {
-        folder / file
-        for sheet in sheets
-        if sheet.table is MODELS
-        for files in sheet.frame["file"]
-        for file in files
-    }
+        sheets += [_passed_over(path.name, reason)] if reason else _read_path(path, options)
+    models = (sheet.frame for sheet in sheets if sheet.table is MODELS)
+    model_files = {folder / file for frame in models for file in frame["file"].explode().dropna()}
     return [
         _passed_over(sheet.name, "a model's file") if sheet.path in model_files else sheet
         for sheet in sheets
@@ -104,16 +104,11 @@ def _why_no_table(path: Path) -> str | None:
 
 def _read_file(path: Path, options: ImportOptions) -> list[Sheet]:
     _log.info("Reading %s", path.name)
-    try:
-        limits.within(limits.FILE_BYTES, path.stat().st_size, "bytes")
-        if not path.is_file():
-            raise InvalidValue("This is not a regular file. Save its content to one.")
-        content = path.read_bytes()
-        digest, tables = sha256(content), _raw_tables(path, content, options)
-    except InvalidValue as error:
-        return [replace(_refused(path.name, str(error)), path=path)]
-    except OSError as error:
-        return [_unopened(path, error)]
+    check_size(path.stat().st_size, "bytes")
+    if not path.is_file():
+        raise InvalidValue("This is not a regular file. Save its content to one.")
+    content = path.read_bytes()
+    digest, tables = sha256(content), _raw_tables(path, content, options)
     del content
     sheets = (_read_table(name, raw, options) for name, raw in tables.items())
     return [replace(sheet, path=path, sha256=digest) for sheet in sheets]
@@ -126,10 +121,8 @@ def _raw_tables(path: Path, content: bytes, options: ImportOptions) -> dict[str,
     if suffix in _WORKBOOKS:
         worksheets = read_workbook(content, options)
         return {f"{path.name}, sheet {title}": raw for title, raw in worksheets.items()}
-    if suffix == ".parquet":
-        return {path.name: read_parquet(content, path.stem)}
-    if suffix == ".xpt":
-        return {path.name: read_sas(content, path.stem)}
+    if suffix in _TYPED:
+        return {path.name: _TYPED[suffix](content, path.stem)}
     return {path.name: read_text(content, path.stem, options)}
 
 
@@ -147,15 +140,6 @@ def _read_table(name: str, raw: RawTable | None, options: ImportOptions) -> Shee
     return replace(_passed_over(name, reason), header=tuple(raw.header))
 
 
-def _check_options(options: ImportOptions) -> None:
-    """Refuse a malformed option once, and not for each file."""
-    missing_columns([], options)
-    for column in inputs_of(ImportOptions):
-        value = getattr(options, column.name)
-        if column.choices and value is not None:
-            check_choice(column.name, value, column.choices)
-
-
 def _with_unmatched_options(sheets: list[Sheet], options: ImportOptions) -> list[Sheet]:
     """An option may be meant for one table of several, but not for none."""
     tables = [sheet for sheet in sheets if sheet.table]
@@ -169,10 +153,6 @@ def _with_unmatched_options(sheets: list[Sheet], options: ImportOptions) -> list
 
 def _refused(name: str, message: str) -> Sheet:
     return Sheet(account=Account(file=name), problems=(Problem(message, name),))
-
-
-def _unopened(path: Path, error: OSError) -> Sheet:
-    return _refused(str(path), f"This cannot be opened: {error.strerror}. Check the path.")
 
 
 def _passed_over(name: str, reason: str) -> Sheet:

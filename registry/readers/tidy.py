@@ -51,7 +51,7 @@ def tidy(name: str, raw: RawTable, table: Table, options: ImportOptions) -> Shee
     return Sheet(
         account=_account(rows, rows_read),
         table=table,
-        problems=tuple(rows.problems),
+        problems=tuple(rows.problems()),
         unit_pairs=tuple(rows.unit_pairs),
         header=tuple(raw.header),
         frame=frame,
@@ -62,14 +62,14 @@ def tidy(name: str, raw: RawTable, table: Table, options: ImportOptions) -> Shee
 def _text_positions(rows: Rows) -> list[int]:
     """Only predictions are long enough to need the parser's own, faster, numbers."""
     if rows.table is not PREDICTIONS:
-        return list(range(len(rows.header)))
+        return list(range(len(rows.raw.header)))
     return [at for ours, at in rows.columns.items() if rows.declared[ours].type is str]
 
 
 def _select(rows: Rows) -> None:
     """Keep the rows that `--where` asks for."""
     for name, equal, value in conditions(rows.options):
-        condition, position = f"{name}{'=' if equal else '!='}{value}", find(rows.header, name)
+        condition, position = f"{name}{'=' if equal else '!='}{value}", find(rows.raw.header, name)
         if position is None:
             rows.notes.append(f"--where {condition} does not apply: there is no such column.")
         else:
@@ -100,7 +100,7 @@ def _account(rows: Rows, rows_read: int) -> Account:
         file=rows.name,
         table=rows.table.name,
         format=rows.tool or rows.raw.format,
-        columns={ours: rows.header[position] for ours, position in rows.columns.items()},
+        columns={ours: rows.raw.header[position] for ours, position in rows.columns.items()},
         rows_read=rows_read,
         rows_used=len(rows.index),
         set_aside=dict(rows.set_aside_by_reason),

@@ -7,7 +7,8 @@ import pytest
 from registry.domain.errors import RegistryError
 from registry.domain.imports import ImportOptions
 from registry.domain.tables import TABLES
-from registry.readers import limits, read, write_template
+from registry.readers import read, write_template
+from registry.readers.formats.raw import LIMITS
 from tests.readers.outcomes import said, values
 from tests.shared_data import shared
 
@@ -64,21 +65,21 @@ def test_a_path_with_nothing_to_import_is_a_problem(tmp_path, read_text):
 
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "predictions.csv").open("wb") as file:
-        file.truncate(limits.FILE_BYTES + 1)
+        file.truncate(LIMITS["bytes"] + 1)
     assert "the limit is 1,000,000,000" in said(read([tmp_path])[0])
 
 
 def test_too_many_rows_or_columns(tmp_path, read_text):
-    (tmp_path / "long.csv").write_text("name\n" + "a\n" * limits.ROWS)
+    (tmp_path / "long.csv").write_text("name\n" + "a\n" * LIMITS["rows"])
     assert "rows; the limit" in said(read([tmp_path / "long.csv"])[0])
-    assert "columns; the limit" in said(read_text("studies.csv", "name" + ",a" * limits.COLUMNS))
+    assert "columns; the limit" in said(read_text("studies.csv", "name" + ",a" * LIMITS["columns"]))
 
 
 def test_a_workbook_is_measured_before_it_is_unpacked(workbook, monkeypatch):
     far = workbook({"studies": [["name"]]}, lambda book: book.worksheets()[0].write("ZZ999999", 1))
     assert "cells; the limit" in said(read([far])[0])
-    monkeypatch.setattr(limits, "UNPACKED_BYTES", far.stat().st_size)
-    assert "when unpacked" in said(read([far])[0])
+    monkeypatch.setitem(LIMITS, "bytes", far.stat().st_size)
+    assert "bytes; the limit" in said(read([far])[0])
 
 
 @pytest.mark.parametrize("name", ["tables.xlsx", "tables"])

@@ -132,7 +132,7 @@ def test_npde_is_the_populations(read_samples):
 
 
 def test_a_formula_that_was_never_calculated():
-    assert "Row 3, column PRED holds a formula" in said(misread("uncalculated.xlsx"))
+    assert "row 3, column 3 holds a formula" in said(misread("uncalculated.xlsx"))
 
 
 @pytest.mark.parametrize(("stored", "predicted"), [(0, [6, 0, 10]), (7.7, [6, 7.7, 10])])
@@ -152,7 +152,7 @@ def test_a_formula_with_no_stored_value_is_no_empty_cell(workbook):
         book.calc_on_load = False
         book.worksheets()[0].write_formula("B4", "=C4/2", None, "")
 
-    assert "Row 4, column DV holds a formula" in said(read_file(workbook({"a": SAMPLES}, change)))
+    assert "row 4, column 2 holds a formula" in said(read_file(workbook({"a": SAMPLES}, change)))
 
 
 def rewrite(path, old, new):
@@ -175,7 +175,7 @@ def test_hidden_rows_need_a_choice(workbook):
     assert values(without, "observed") == [5, 9]
     assert without.account.set_aside == {"hidden in the worksheet": 1}
     assert values(read_file(path, where=("ID!=2",)), "observed") == [5, 9]
-    assert "use include, exclude" in said(read_file(path, hidden_rows="yes"))
+    assert "--hidden-rows include" in said(read_file(path, hidden_rows="yes"))
 
 
 def test_hidden_rows_of_any_table(workbook):
@@ -209,7 +209,7 @@ def test_a_small_parquet_file_that_unpacks_to_gigabytes(tmp_path, nesting):
     path = tmp_path / "studies.parquet"
     pq.write_table(pa.table({"name": column}), path, compression="zstd", store_schema=False)
     assert path.stat().st_size < 5_000
-    assert "2,700,000,000 bytes when unpacked" in said(read_file(path))
+    assert "2,700,000,000 bytes; the limit" in said(read_file(path))
 
 
 @pytest.mark.parametrize(

@@ -143,8 +143,8 @@ def test_remedies(read_text, samples):
     def estimate(header, cell):
         return said(read_text("estimates.csv", ESTIMATE.format(header, cell)))
 
-    assert '--column ci_lower="Lower 90% CI"' in estimate("Lower 90% CI", "0.3")
-    assert "split it into ci_lower and ci_upper" in estimate("95% CI", "0.3 to 2.1")
+    assert "--column ci_lower='Lower 90% CI'" in estimate("Lower 90% CI", "0.3")
+    assert "--column ci_lower='95% CI'" in estimate("95% CI", "0.3 to 2.1")
     assert "ci_lower and ci_upper" in estimate("ci_lower", "0.3 to 2.1")
     plans = read_text("plans.csv", "name,model,metric,accept_low,accept_high\np,m,x,-2,2\n")
     assert "both limits" in said(plans)

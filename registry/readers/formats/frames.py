@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 
 from registry.domain.errors import InvalidValue
-from registry.readers import limits
 from registry.readers.cells import UNSTORABLE, shown
-from registry.readers.formats.raw import RawTable, damaged
+from registry.readers.formats.raw import RawTable, check_shape, check_size, refusing_damage
 from registry.readers.formats.text import decode
 
 
 def from_frame(frame: pd.DataFrame, title: str, format: str = "DataFrame") -> RawTable:
-    limits.check_shape(*frame.shape)
+    check_shape(*frame.shape)
     levels = [name for name in frame.index.names if name and name not in frame.columns]
     frame = frame.reset_index(levels) if levels else frame
     cells = pd.DataFrame({i: _plain(values) for i, (_, values) in enumerate(frame.items())})
@@ -30,25 +29,19 @@ def from_frame(frame: pd.DataFrame, title: str, format: str = "DataFrame") -> Ra
 
 def read_parquet(content: bytes, title: str) -> RawTable:
     parquet, file = _optional("pyarrow.parquet", "parquet"), io.BytesIO(content)
-    try:
+    with refusing_damage("Parquet"):
         packed = _measure_parquet(parquet.ParquetFile(file).metadata)
         table = parquet.ParquetFile(file, read_dictionary=packed).read()
         table.validate(full=True)
-        limits.check_unpacked(sum(_text_bytes(part) for column in table for part in column.chunks))
-        frame = table.to_pandas()
-    except Exception as error:
-        raise damaged("Parquet", error) from None
-    return from_frame(frame, title, "Parquet")
+        check_size(sum(_text_bytes(part) for whole in table for part in whole.chunks), "bytes")
+        return from_frame(table.to_pandas(), title, "Parquet")
 
 
 def read_sas(content: bytes, title: str) -> RawTable:
-    # pandas has a reader too, but it takes 0 for 5e-79.
-    pyreadstat = _optional("pyreadstat", "sas")
-    try:
+    pyreadstat = _optional("pyreadstat", "sas")  # pandas has a reader too, but takes 0 for 5e-79.
+    with refusing_damage("SAS transport"):
         # The format names no encoding. Latin-1 keeps every byte, for `decode` to read.
         frame, _ = pyreadstat.read_xport(io.BytesIO(content), encoding="ISO-8859-1")
-    except Exception as error:
-        raise damaged("SAS transport", error) from None
     for name in frame.select_dtypes(["str", "object"]):
         foreign = [text for text in frame[name].unique() if not str(text).isascii()]
         frame[name] = frame[name].replace({text: decode(text.encode("latin1")) for text in foreign})
@@ -65,13 +58,13 @@ def _optional(module: str, extra: str) -> ModuleType:
 
 def _measure_parquet(metadata: Any) -> list[str]:
     """Check the sizes that the file states. Gives the columns whose size only their data show."""
-    limits.check_shape(metadata.num_rows, metadata.num_columns)
+    check_shape(metadata.num_rows, metadata.num_columns)
     groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
     chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
     widths = {column.path: column.length for column in metadata.schema}
-    limits.within(limits.CELLS, sum(chunk.num_values for chunk in chunks), "cells")
-    limits.check_unpacked(sum(group.total_byte_size for group in groups))
-    limits.check_unpacked(sum(chunk.num_values * widths[chunk.path_in_schema] for chunk in chunks))
+    check_size(sum(chunk.num_values for chunk in chunks), "cells")
+    check_size(sum(group.total_byte_size for group in groups), "bytes")
+    check_size(sum(chunk.num_values * widths[chunk.path_in_schema] for chunk in chunks), "bytes")
     # Arrow cannot keep delta-encoded text as a dictionary.
     delta = {chunk.path_in_schema for chunk in chunks if "DELTA" in str(chunk.encodings)}
     return list({chunk.path_in_schema for chunk in chunks if chunk.has_dictionary_page} - delta)

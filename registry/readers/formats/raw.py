@@ -1,6 +1,7 @@
-"""A table as any format holds it: a header, and cells that mean nothing yet."""
+"""A table as any format holds it, with cells that mean nothing yet, and how large it may be."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pandas as pd
@@ -9,6 +10,13 @@ from registry.domain.errors import InvalidValue
 from registry.readers.cells import shown
 
 SAMPLE_ROWS = 1_000
+LIMITS = {
+    "bytes": 1_000_000_000,  # Of a file, and of its content when unpacked.
+    "rows": 20_000_000,
+    "columns": 2_000,
+    "cells": 250_000_000,
+    "cells in one sheet": 25_000_000,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +45,25 @@ def title_notes(above: Iterable[Iterable[object]]) -> tuple[str, ...]:
     return (f"Text above the header was passed over: {text[:200]!r}.",) if text else ()
 
 
-def damaged(format: str, error: Exception) -> InvalidValue:
-    """The refusal for any failure of a library, which has more ways to fail than it lists."""
-    if isinstance(error, InvalidValue):
-        return error
-    return InvalidValue(f"This cannot be read as {format} ({error}). Save it again, or as CSV.")
+def check_size(count: int, what: str) -> None:
+    if count > LIMITS[what]:
+        advice = "Split it, or remove what is not needed."
+        raise InvalidValue(f"This holds {count:,} {what}; the limit is {LIMITS[what]:,}. {advice}")
+
+
+def check_shape(rows: int, columns: int) -> None:
+    check_size(rows, "rows")
+    check_size(columns, "columns")
+    check_size(rows * columns, "cells")
+
+
+@contextmanager
+def refusing_damage(format: str) -> Iterator[None]:
+    """Make a refusal of any failure of a library, which has more ways to fail than it lists."""
+    try:
+        yield
+    except InvalidValue:
+        raise
+    except Exception as error:
+        advice = "Save it again, or as CSV."
+        raise InvalidValue(f"This cannot be read as {format} ({error}). {advice}") from None

@@ -15,9 +15,8 @@ import pandas as pd
 
 from registry.domain.errors import InvalidValue
 from registry.domain.imports import ImportOptions
-from registry.readers import limits
 from registry.readers.cells import NO_NUMBER, decimal_mark, shown
-from registry.readers.formats.raw import SAMPLE_ROWS, RawTable, title_notes
+from registry.readers.formats.raw import SAMPLE_ROWS, RawTable, check_shape, title_notes
 from registry.readers.header import locate
 
 NONMEM, SPACED = "NONMEM", "text with spaces"
@@ -40,7 +39,7 @@ def read_text(content: bytes, title: str, options: ImportOptions) -> RawTable:
         advice = "Write it with ONEHEADER, without NOHEADER or NOLABEL."
         raise InvalidValue(f"This NONMEM table has no column names. {advice}")
     width = max(map(len, top[at:]), default=0) + 1  # The spare column shows rows that are too long.
-    limits.check_shape(text.count("\n"), width - 1)
+    check_shape(text.count("\n"), width - 1)
     # Semicolons are the sign of a locale that may write 1.200 for 1200.
     usual_mark = None if delimiter == ";" else "."
     decimal = decimal_mark(chain.from_iterable(top[at + 1 :])) or usual_mark

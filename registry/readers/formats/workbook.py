@@ -6,7 +6,6 @@ are hidden, so those are looked up in the XML. openpyxl tells, but takes three t
 
 import io
 import re
-from collections.abc import Collection, Iterator
 from itertools import chain
 from typing import Any
 from xml.etree import ElementTree
@@ -17,9 +16,8 @@ from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetVis
 
 from registry.domain.errors import InvalidValue
 from registry.domain.imports import ImportOptions
-from registry.readers import limits
 from registry.readers.cells import as_percentage, decimal_mark, shown
-from registry.readers.formats.raw import SAMPLE_ROWS, RawTable, damaged, title_notes
+from registry.readers.formats import raw
 from registry.readers.header import locate
 
 EXCEL = "Excel"
@@ -32,59 +30,43 @@ _AWAITS_CALCULATION = re.compile(rb"""fullCalcOnLoad=["'][1t]|calcCompleted=["']
 Place = tuple[int, int]
 
 
-def read_workbook(content: bytes, options: ImportOptions) -> dict[str, RawTable | None]:
+def read_workbook(content: bytes, options: ImportOptions) -> dict[str, raw.RawTable | None]:
     """Each worksheet by its name; None for one that is hidden."""
-    try:
-        return dict(_worksheets(content, options))
-    except Exception as error:
-        raise damaged("an Excel workbook", error) from None
+    with raw.refusing_damage("an Excel workbook"):
+        archive = ZipFile(io.BytesIO(content))
+        raw.check_size(sum(member.file_size for member in archive.infolist()), "bytes")
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets: dict[str, raw.RawTable | None] = dict.fromkeys(book.sheet_names)
+        for sheet in book.sheets_metadata:
+            if sheet.visible == SheetVisibleEnum.Visible:
+                sheets[sheet.name] = _worksheet(archive, book, sheet.name, options)
+        return sheets
 
 
-def _worksheets(content: bytes, options: ImportOptions) -> Iterator[tuple[str, RawTable | None]]:
-    archive = ZipFile(io.BytesIO(content))
-    limits.check_unpacked(sum(member.file_size for member in archive.infolist()))
-    parts, percent_styles = _parts(archive), _percent_styles(archive)
+def _worksheet(
+    archive: ZipFile, book: CalamineWorkbook, name: str, options: ImportOptions
+) -> raw.RawTable:
+    xml = archive.read(_parts(archive)[name])
+    percentages, formulas = _survey(xml, _percent_styles(archive))
+    rows = _rows(book.get_sheet_by_name(name, load_merged_cells=True), percentages)
     is_stale = _AWAITS_CALCULATION.search(archive.read("xl/workbook.xml"))
-    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    for sheet in book.sheets_metadata:
-        if sheet.visible != SheetVisibleEnum.Visible:
-            yield sheet.name, None
-            continue
-        xml = archive.read(parts[sheet.name])
-        percentages, formulas = _survey(xml, percent_styles)
-        rows = _rows(book.get_sheet_by_name(sheet.name, load_merged_cells=True), percentages)
-        uncalculated = [place for place in formulas if is_stale or _value(rows, place) is None]
-        hidden = [_place(attributes)[0] + 1 for attributes in _HIDDEN_ROW.findall(xml)]
-        yield sheet.name, _table(sheet.name, rows, hidden, uncalculated, options)
-
-
-def _table(
-    name: str,
-    rows: list[list[Any]],
-    hidden: list[int],
-    uncalculated: list[Place],
-    options: ImportOptions,
-) -> RawTable:
+    for row, column in formulas:
+        if is_stale or _value(rows, row, column) is None:
+            raise InvalidValue(
+                f"In sheet {name}, row {row + 1}, column {column + 1} holds a formula that has not "
+                "been calculated. Open the workbook in Excel, recalculate it and save it."
+            )
     at, _ = locate(rows, options)
     header, body = [shown(cell) for cell in rows[at]] if rows else [], rows[at + 1 :]
-
-    def load(_: Collection[int]) -> pd.DataFrame:
-        for row, column in uncalculated:
-            if row > at and _value(rows, (at, column)):
-                raise InvalidValue(
-                    f"Row {row + 1}, column {header[column]} holds a formula that has not been "
-                    "calculated. Open the workbook in Excel, recalculate it and save it."
-                )
-        return pd.DataFrame(body, range(at + 2, len(rows) + 1), range(len(header)), dtype=object)
-
-    return RawTable(
+    cells = pd.DataFrame(body, range(at + 2, len(rows) + 1), range(len(header)), dtype=object)
+    return raw.RawTable(
         format=EXCEL,
         header=header,
-        load=load,
+        load=lambda _: cells,
         title=name,
-        decimal=decimal_mark(chain.from_iterable(body[:SAMPLE_ROWS])) or ".",
-        hidden_rows=hidden,
-        notes=title_notes(rows[:at]),
+        decimal=decimal_mark(chain.from_iterable(body[: raw.SAMPLE_ROWS])) or ".",
+        hidden_rows=[_place(attributes)[0] + 1 for attributes in _HIDDEN_ROW.findall(xml)],
+        notes=raw.title_notes(rows[:at]),
     )
 
 
@@ -92,7 +74,7 @@ def _rows(sheet: CalamineSheet, percentages: list[Place]) -> list[list[Any]]:
     cells = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
     rows: list[list[Any]] = [[_cell(value) for value in row] for row in cells]
     for row, column in percentages:
-        if type(_value(rows, (row, column))) is float:
+        if type(_value(rows, row, column)) is float:
             rows[row][column] = as_percentage(rows[row][column])
     # Cells merged down a column show one value for all their rows.
     for (top, column), (bottom, _) in sheet.merged_cell_ranges:
@@ -109,8 +91,7 @@ def _cell(value: object) -> float | str | None:
     return None if value is None else str(value)
 
 
-def _value(rows: list[list[Any]], place: Place) -> Any:
-    row, column = place
+def _value(rows: list[list[Any]], row: int, column: int) -> Any:
     return rows[row][column] if row < len(rows) and column < len(rows[row]) else None
 
 
@@ -127,8 +108,8 @@ def _survey(xml: bytes, percent_styles: set[bytes]) -> tuple[list[Place], list[P
                 percentages.append(place)
             if formula:
                 formulas.append(place)
-    limits.check_shape(height, width)
-    limits.within(limits.WORKSHEET_CELLS, height * width, "cells in one sheet")
+    raw.check_shape(height, width)
+    raw.check_size(height * width, "cells in one sheet")
     return percentages, formulas
 
 

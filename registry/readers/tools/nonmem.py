@@ -5,7 +5,6 @@ import pandas as pd
 
 from registry.readers.cells import SCIENTIFIC, shown
 from registry.readers.formats import text
-from registry.readers.header import key
 from registry.readers.rows import Rows
 
 NAME = "NONMEM"
@@ -17,20 +16,20 @@ def is_missing(rows: Rows) -> pd.Series:
     return (mdv > 0) & (mdv != 100)
 
 
-def keep_samples(rows: Rows, observed: pd.Series, flagged: pd.Series) -> None:
+def keep_samples(rows: Rows, frame: pd.DataFrame) -> None:
     """Set aside doses and the other records that the data items mark as not observed."""
-    evid, missing = rows.item("evid"), is_missing(rows)
+    evid, missing, flagged = rows.item("evid"), is_missing(rows), frame["blq"]
     rows.set_aside((evid > 0) & ~evid.isin([2, 3, 9]), "a dose")
     rows.set_aside(evid > 0, "another event (EVID)")
     if evid.isna().all() and rows.has("amt"):
         dosed = rows.item("amt", strictly=False) > 0
-        no_value = (observed.fillna(0) == 0) & ~flagged
+        no_value = (frame["observed"].fillna(0) == 0) & ~flagged
         rows.set_aside(dosed & (no_value | missing | (rows.raw.format == text.NONMEM)), "a dose")
     rows.set_aside(missing & flagged, "MDV = 1, and below the limit")
     rows.set_aside(missing, "MDV = 1")
     if rows.tool != NAME or rows.item("mdv").notna().any():
         return
-    zero = ((observed == 0) & ~flagged).reindex(rows.index)
+    zero = ((frame["observed"] == 0) & ~flagged).reindex(rows.index)
     if evid.notna().any():
         # Here only a residual can tell MDV = 1 from a measured zero.
         rows.set_aside(zero & (rows.item("res") == 0) & (rows.item("pred") != 0), "DV and RES = 0")
@@ -40,18 +39,17 @@ def keep_samples(rows: Rows, observed: pd.Series, flagged: pd.Series) -> None:
         rows.set_aside(zero, "DV = 0, with no EVID or MDV: a dose or no sample")
 
 
-def check_residuals(rows: Rows, observed: pd.Series, flagged: pd.Series) -> None:
+def check_residuals(rows: Rows, frame: pd.DataFrame) -> None:
     """Refuse records with no residual, which NONMEM writes only for an ordinary observation."""
-    pred = rows.item("pred")
-    reads_pred = "pred" in (key(rows.header[position]) for position in rows.predictions.values())
-    probability = pred.between(0, 1) & (reads_pred and "predicted" not in rows.mapped)
+    pred, flagged = rows.item("pred"), frame["blq"]
+    probability = pred.between(0, 1) & ("predicted" not in rows.mapped)
     name = next(filter(rows.has, ("RES", "WRES", "CWRES")), None)
     if name is None:
         if flagged.any() and probability[flagged].all():
             rows.notes.append("PRED is taken as a prediction on censored rows; under M3 it is not.")
         return
     zero = rows.item(name) == 0
-    unscored = zero & ~np.isclose(observed, pred, rtol=1e-3, atol=0)
+    unscored = zero & ~np.isclose(frame["observed"], pred, rtol=1e-3, atol=0)
     # One M3 record takes the residuals from all of its subject's records, and so may take them all.
     is_sample = flagged | bool(rows.has("mdv") or zero.all())
     rows.reject(
@@ -72,15 +70,15 @@ def check_residuals(rows: Rows, observed: pd.Series, flagged: pd.Series) -> None
 def check_ids(rows: Rows, participant: pd.Series, sites: pd.Series) -> None:
     """Refuse an ID that comes back after another one: to NONMEM it is a new individual."""
     is_settled = "participant" in rows.mapped or rows.options.ids == "across-sites"
-    if is_settled or "participant" not in rows.columns or rows.index.empty:
+    if rows.tool != NAME or is_settled or participant.isna().all():
         return
     first = shown(rows.cells[rows.columns["participant"]].iloc[0])
     if rows.raw.format not in (text.NONMEM, text.SPACED) and not SCIENTIFIC.fullmatch(first):
         return  # Not as NONMEM wrote it, so it may have been sorted since.
     starts = participant[participant.cat.codes.diff() != 0].dropna()
-    rows.reject(
-        starts.to_frame("id").assign(site=sites).duplicated(),
-        "participant",
-        "This ID comes back after other IDs, so it may be another person. Select one part with "
-        "--where; or, if it is the same person, say so with --column participant=ID.",
-    )
+    for row in starts.index[starts.to_frame("id").assign(site=sites).duplicated()][:1]:
+        message = (
+            "This ID comes back after other IDs, so it may be another person. Select one part with "
+            "--where; or, if it is the same person, say so with --column participant=ID."
+        )
+        rows.refuse(message, rows.theirs("participant"), int(row))

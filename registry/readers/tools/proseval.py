@@ -15,16 +15,16 @@ from registry.readers.tools import nonmem
 NAME = "PsN proseval"
 
 
-def wrote(rows: Rows, participant: pd.Series, observed: pd.Series) -> bool:
+def wrote(rows: Rows, frame: pd.DataFrame) -> bool:
     """Whether OBS numbers runs: samples are held back, or every run starts its records anew."""
     if not rows.has("obs") or "obs" in (key(rows.theirs(ours)) for ours in rows.columns):
         return False
     run = rows.item("obs", strictly=False)
-    records = pd.DataFrame({"person": participant, "run": run, "observed": observed})
-    starts = records[observed.fillna(0) != 0].drop_duplicates(["person", "run"])
-    later = starts.duplicated("person")
-    starts_anew = later.any() and later.equals(starts.duplicated(["person", "observed"]))
-    held_back = (rows.item("evid") == 2) & (observed.fillna(0) != 0)
+    has_value = frame["observed"].fillna(0) != 0
+    starts = frame.assign(run=run)[has_value].drop_duplicates(["participant", "run"])
+    later = starts.duplicated("participant")
+    starts_anew = later.any() and later.equals(starts.duplicated(["participant", "observed"]))
+    held_back = (rows.item("evid") == 2) & has_value
     return bool((held_back.any() or starts_anew) and not (run < 1).any())
 
 
@@ -34,8 +34,8 @@ def rows_by_type(rows: Rows, participant: pd.Series) -> dict[str, pd.Series]:
         advice = "Add EVID to $TABLE and run proseval again."
         raise InvalidValue(f"These runs of proseval do not say which samples they fitted. {advice}")
     person, run = participant.cat.codes, rows.item("obs")
-    advice = "Use the file as it wrote it."
-    rows.reject(~(run % 1 == 0), "OBS", f"proseval numbers its runs here. {advice}")
+    for row in run.index[run % 1 != 0][:1]:
+        rows.refuse("proseval numbers its runs here. Use the file as it wrote it.", "OBS", int(row))
     run = run.fillna(0)
     record = run.groupby([person, run]).cumcount()
     fitted = (rows.item("evid") == 0) & ~nonmem.is_missing(rows)
