@@ -3,24 +3,23 @@
 import re
 from collections.abc import Iterable
 from decimal import Decimal
+from math import isinf, nan
 
 from registry.domain.columns import Column
 from registry.domain.errors import InvalidValue
 from registry.domain.names import fold, suggestion
-from registry.readers import limits
 
 NO_TEXT = frozenset({"", ".", "-", "–", "—", "NA", "N/A", "n/a", "#N/A", "NaN", "NULL", "<NA>"})
 NO_NUMBER = NO_TEXT | {"na", "nan", "null", "None", "n.a.", "NR"}
-
 ONE_NUMBER = "Write one number, with no unit."
-
 UNSTORABLE = re.compile("[\0\ud800-\udfff\uffff]")
-PERCENT = re.compile(r"(?P<number>.+?)\s*%")
+PERCENT = re.compile(r"^(?P<number>.+?)\s*%$")
 CENSORED = re.compile(
-    r"(?=[<≤b])[<≤]?=?\s*(?:b?l?lo[qd]|[bl]lq|bql)?[\s(<]*(?P<number>[\d.,][\d.,e+-]*)?\)?",
+    r"^(?=[<≤b])[<≤]?=?\s*(?:b?l?lo[qd]|[bl]lq|bql)?[\s(<]*(?P<number>[\d.,][\d.,e+-]*)?\)?$",
     re.IGNORECASE,
 )
 
+_LONGEST_NAME, _LONGEST_TEXT = 200, 100_000
 _PADDING = " \t\r\n\v\f\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _MINUS_SIGNS = str.maketrans("−–‐‑", "----")
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
@@ -31,11 +30,10 @@ _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _DECIMAL = re.compile(r"[<+−-]?\d+([.,])\d+(E[+-]?\d+|\s*%)?", re.IGNORECASE)
 SCIENTIFIC = re.compile(r"-?\d[.,](\d+)E([+-]\d\d)", re.IGNORECASE)
 _NUMERAL = re.compile(r"[+−–-]?[.,]?\d[\d.,]*(e[+-]?\d+)?", re.IGNORECASE)
-_RANGE = re.compile(r"[(\[]?-?[\d.,]+\s*(to|-|;|, )\s*-?[\d.,]+[)\]]?")
 _WHOLE = re.compile(r"(0|[1-9]\d*)\.0+")
 _SPREADSHEET_ERRORS = {"#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
-_FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y", "blq", "bql"), True)
-_FLAGS |= dict.fromkeys(("0", "false", "f", "no", "n"), False)
+_FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y", "blq", "bql", "bloq"), True)
+_FLAGS |= dict.fromkeys(("0", "false", "f", "no", "n", "none"), False)
 
 
 def shown(cell: object) -> str:
@@ -70,8 +68,16 @@ def is_number(written: str) -> bool:
     return written.isdecimal() or _DECIMAL.fullmatch(written) is not None
 
 
-def number(written: str, decimal: str | None = ".") -> float:
-    return float(_with_point(written, decimal))
+def number(cell: object, decimal: str | None = ".", mark: re.Pattern[str] | None = None) -> float:
+    """The number in a cell, which may have this mark around it; NaN if it is missing."""
+    marked = mark and mark.fullmatch(shown(cell))
+    written = marked["number"] if marked else shown(cell)
+    if written is None or shown(cell) in NO_NUMBER:
+        return nan
+    value = float(_with_point(written, decimal))
+    if isinf(value):
+        raise InvalidValue("This is not finite. Correct it.")
+    return value
 
 
 def with_points(cell: object, decimal: str | None) -> object:
@@ -83,9 +89,9 @@ def with_points(cell: object, decimal: str | None) -> object:
 
 def _with_point(written: str, decimal: str | None) -> str:
     plain = written.translate(_MINUS_SIGNS)
-    if either := _EITHER_WAY.fullmatch(plain):
-        if either[1] != decimal:
-            advice = f"Write {plain.replace(either[1], '')} or {plain}0."
+    if _EITHER_WAY.fullmatch(plain):
+        if plain[-4] != decimal:
+            advice = f"Write {plain[:-4]}{plain[-3:]} or {plain}0."
             raise InvalidValue(f"'{written}' may have a thousands or a decimal mark. {advice}")
     elif grouped := _GROUPED.fullmatch(plain):
         plain = plain.replace(grouped[1], "")
@@ -93,18 +99,14 @@ def _with_point(written: str, decimal: str | None) -> str:
         plain = f"{fortran[1]}e{fortran[2] or fortran[3]}"
     plain = plain.replace(",", ".")
     if not _PLAIN.fullmatch(plain):
-        is_range = _RANGE.fullmatch(written.translate(_MINUS_SIGNS))
-        split = " Split an interval into two columns, such as ci_lower and ci_upper."
-        raise InvalidValue(
-            f"{quoted(written)} is not a number. {ONE_NUMBER}{split if is_range else ''}"
-        )
+        raise InvalidValue(f"{quoted(written)} is not a number. {ONE_NUMBER}")
     return plain
 
 
 def comparable(cell: object) -> str:
     """The form in which two cells are equal: numbers as numbers, text in any letter case."""
     try:
-        return shown(number(shown(cell)))
+        return shown(float(_with_point(shown(cell), ".")))
     except InvalidValue:
         return "" if shown(cell) in NO_TEXT else fold(shown(cell))
 
@@ -116,7 +118,7 @@ def text(cell: object, column: Column) -> str | None:
     if written in _SPREADSHEET_ERRORS:
         raise InvalidValue(f"{written} is a formula that failed. Correct it.")
     is_name = not (column.nullable or column.many)
-    longest = limits.NAME_LENGTH if is_name else limits.TEXT_LENGTH
+    longest = _LONGEST_NAME if is_name else _LONGEST_TEXT
     if len(written) > longest:
         raise InvalidValue(f"This has {len(written):,} characters. Shorten it to {longest:,}.")
     if not written.isprintable():
@@ -124,28 +126,27 @@ def text(cell: object, column: Column) -> str | None:
             raise InvalidValue("This holds a NUL or another character that is not text. Remove it.")
         if is_name and "\n" in written:
             raise InvalidValue(f"{quoted(cell)} spans lines. Look for a stray quotation mark.")
-    return _choice(written, column) if column.choices else written
+    choice = re.sub("[ _]", "-", fold(written)) if column.choices else written
+    if column.choices and choice not in column.choices:
+        advice = f"{suggestion(written, column.choices)} Use one of: {', '.join(column.choices)}."
+        raise InvalidValue(f"{quoted(written)} is not a choice here.{advice}")
+    return choice
 
 
 def label(cell: object, column: Column) -> str | None:
     """An ID, which a tool may have written as a float: 7.0000E+00 is 7, but 007 is not."""
-    if isinstance(cell, str) and cell.isdecimal() and len(cell) <= limits.NAME_LENGTH:
+    if isinstance(cell, str) and cell.isdecimal() and len(cell) <= _LONGEST_NAME:
         return cell
-    if (written := text(cell, column)) is None:
-        return None
-    if scientific := SCIENTIFIC.fullmatch(written):
-        if int(scientific[2]) > len(scientific[1]):
-            raise InvalidValue(
-                f"The ID {written} has lost its last digits, so different IDs may have merged. "
-                "Write the table again with more digits (in NONMEM: FORMAT=s1PE17.10)."
-            )
-        return shown(float(written.replace(",", ".")))
-    return whole[1] if (whole := _WHOLE.fullmatch(written)) else written
-
-
-def several(cell: object, column: Column) -> tuple[str, ...]:
-    parts = (text(cell, column) or "").split("|")
-    return tuple(filter(None, map(shown, parts)))
+    scientific = SCIENTIFIC.fullmatch(shown(cell))
+    if scientific is None:
+        written = text(cell, column)
+        return written.partition(".")[0] if written and _WHOLE.fullmatch(written) else written
+    if int(scientific[2]) > len(scientific[1]):
+        raise InvalidValue(
+            f"The ID {scientific[0]} has lost its last digits, so different IDs may have merged. "
+            "Write the table again with more digits (in NONMEM: FORMAT=s1PE17.10)."
+        )
+    return shown(float(scientific[0].replace(",", ".")))
 
 
 def flag(cell: object, column: Column) -> bool | None:
@@ -153,11 +154,3 @@ def flag(cell: object, column: Column) -> bool | None:
     if written is not None and fold(written) not in _FLAGS:
         raise InvalidValue(f"{quoted(cell)} is neither yes nor no. Write 1 or 0.")
     return None if written is None else _FLAGS[fold(written)]
-
-
-def _choice(written: str, column: Column) -> str:
-    spelled = re.sub("[ _]", "-", fold(written))
-    if spelled not in column.choices:
-        advice = f"{suggestion(written, column.choices)} Use one of: {', '.join(column.choices)}."
-        raise InvalidValue(f"{quoted(written)} is not a choice here.{advice}")
-    return spelled

@@ -1,0 +1,152 @@
+"""Excel workbooks, with each cell as its author sees it.
+
+calamine reads the values. It does not tell which cells are percentages or formulas, or which rows
+are hidden, so those are looked up in the XML. openpyxl tells, but takes three times as long.
+"""
+
+import io
+import re
+from itertools import chain
+from typing import Any
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+import pandas as pd
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
+
+from registry.domain.errors import InvalidValue
+from registry.domain.imports import ImportOptions
+from registry.readers.cells import as_percentage, decimal_mark, shown
+from registry.readers.formats import raw
+from registry.readers.header import locate
+
+EXCEL = "Excel"
+_FILLED_CELL = re.compile(rb"<(?:\w+:)?c\s([^<>]*)(?<!/)>(\s*<(?:\w+:)?f\b)?")
+_HIDDEN_ROW = re.compile(rb"""<(?:\w+:)?row(?=[^<>]*\s(?:hidden=["'][1t]|ht=["']0["']))([^<>]*)""")
+_PLACE = re.compile(rb"""\br=["']([A-Z]{0,3})(\d{1,7})["']""")
+_STYLE = re.compile(rb"""\bs=["'](\d+)["']""")
+_AWAITS_CALCULATION = re.compile(rb"""fullCalcOnLoad=["'][1t]|calcCompleted=["'][0f]""")
+
+Place = tuple[int, int]
+
+
+def read_workbook(content: bytes, options: ImportOptions) -> dict[str, raw.RawTable | None]:
+    """Each worksheet by its name; None for one that is hidden."""
+    with raw.refusing_damage("an Excel workbook"):
+        archive = ZipFile(io.BytesIO(content))
+        raw.check_size(sum(member.file_size for member in archive.infolist()), "bytes")
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets: dict[str, raw.RawTable | None] = dict.fromkeys(book.sheet_names)
+        for sheet in book.sheets_metadata:
+            if sheet.visible == SheetVisibleEnum.Visible:
+                sheets[sheet.name] = _worksheet(archive, book, sheet.name, options)
+        return sheets
+
+
+def _worksheet(
+    archive: ZipFile, book: CalamineWorkbook, name: str, options: ImportOptions
+) -> raw.RawTable:
+    xml = archive.read(_parts(archive)[name])
+    percentages, formulas = _survey(xml, _percent_styles(archive))
+    rows = _rows(book.get_sheet_by_name(name, load_merged_cells=True), percentages)
+    is_stale = _AWAITS_CALCULATION.search(archive.read("xl/workbook.xml"))
+    for row, column in formulas:
+        if is_stale or _value(rows, row, column) is None:
+            raise InvalidValue(
+                f"In sheet {name}, row {row + 1}, column {column + 1} holds a formula that has not "
+                "been calculated. Open the workbook in Excel, recalculate it and save it."
+            )
+    at, _ = locate(rows, options)
+    header, body = [shown(cell) for cell in rows[at]] if rows else [], rows[at + 1 :]
+    cells = pd.DataFrame(body, range(at + 2, len(rows) + 1), range(len(header)), dtype=object)
+    return raw.RawTable(
+        format=EXCEL,
+        header=header,
+        load=lambda _: cells,
+        title=name,
+        decimal=decimal_mark(chain.from_iterable(body[: raw.SAMPLE_ROWS])) or ".",
+        hidden_rows=[_place(attributes)[0] + 1 for attributes in _HIDDEN_ROW.findall(xml)],
+        notes=raw.title_notes(rows[:at]),
+    )
+
+
+def _rows(sheet: CalamineSheet, percentages: list[Place]) -> list[list[Any]]:
+    cells = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
+    rows: list[list[Any]] = [[_cell(value) for value in row] for row in cells]
+    for row, column in percentages:
+        if type(_value(rows, row, column)) is float:
+            rows[row][column] = as_percentage(rows[row][column])
+    # Cells merged down a column show one value for all their rows.
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+        for below in rows[top + 1 : bottom + 1]:
+            below[column : column + 1] = rows[top][column : column + 1]
+    return rows
+
+
+def _cell(value: object) -> float | str | None:
+    if type(value) is int or type(value) is float:
+        return float(value)
+    if isinstance(value, CellError):
+        return value.value
+    return None if value is None else str(value)
+
+
+def _value(rows: list[list[Any]], row: int, column: int) -> Any:
+    return rows[row][column] if row < len(rows) and column < len(rows[row]) else None
+
+
+def _survey(xml: bytes, percent_styles: set[bytes]) -> tuple[list[Place], list[Place]]:
+    """The places of percentages and of formulas. Refuses a sheet that is too large to load."""
+    percentages, formulas, height, width = [], [], 0, 0
+    for cell in _FILLED_CELL.finditer(xml):
+        attributes, formula = cell.groups()
+        is_percent = percent_styles and not percent_styles.isdisjoint(_STYLE.findall(attributes))
+        if is_percent or formula or b"r=" in attributes:
+            row, column = place = _place(attributes)
+            height, width = max(height, row + 1), max(width, column + 1)
+            if is_percent:
+                percentages.append(place)
+            if formula:
+                formulas.append(place)
+    raw.check_shape(height, width)
+    raw.check_size(height * width, "cells in one sheet")
+    return percentages, formulas
+
+
+def _place(attributes: bytes) -> Place:
+    """The row and column, from 0, of the element with these attributes."""
+    match = _PLACE.search(attributes)
+    if match is None:
+        raise InvalidValue("Its cells do not say where they are. Save it again from Excel.")
+    column = 0
+    for letter in match[1]:
+        column = 26 * column + letter - ord("A") + 1
+    return int(match[2]) - 1, column - 1
+
+
+def _percent_styles(archive: ZipFile) -> set[bytes]:
+    if "xl/styles.xml" not in archive.namelist():
+        return set()
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    codes = {"9": "0%", "10": "0.00%"}
+    for custom in styles.iterfind("{*}numFmts/{*}numFmt"):
+        codes[custom.attrib["numFmtId"]] = custom.attrib["formatCode"]
+    # A quoted or escaped % is only a label: it does not multiply by 100.
+    return {
+        b"%d" % index
+        for index, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+        if "%" in re.sub(r'"[^"]*"|[\\_*].', "", codes.get(style.get("numFmtId", ""), ""))
+    }
+
+
+def _parts(archive: ZipFile) -> dict[str, str]:
+    """Where in the archive each sheet is."""
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    targets = {link.get("Id"): link.attrib["Target"] for link in links}
+    book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+    return {
+        sheet.attrib["name"]: "xl/" + targets[link].removeprefix("/").removeprefix("xl/")
+        for sheet in book.iterfind("{*}sheets/{*}sheet")
+        for attribute, link in sheet.items()
+        if attribute.endswith("}id")
+    }
