@@ -9,6 +9,9 @@ import click
 
 import registry
 from registry.cli import pkreg
+from registry.domain.columns import inputs_of
+from registry.domain.imports import ImportOptions
+from registry.domain.options import SynthesisOptions
 from registry.domain.tables import TABLES
 from registry.queries.listing import LISTS
 from registry.store.schema import RESULTS
@@ -71,8 +74,9 @@ def python():
         "`RegistryError`: an `InvalidInput` has all its `problems`, and a `PoolingRefused` the "
         "stored `result`. For figures, see [Reports](reports.md)."
     )
-    owners = reversed(registry.Registry.__mro__[:-1])
-    methods = (name for owner in owners for name in vars(owner) if not name.startswith("_"))
+    yield "## Registry"
+    yield inspect.getdoc(registry.Registry)
+    methods = (name for name in vars(registry.Registry) if not name.startswith("_"))
     members = {f"Registry.{name}": getattr(registry.Registry, name) for name in methods}
     members |= {name: getattr(registry, name) for name in ("synthesize", "calibrate", "check")}
     for name, member in members.items():
@@ -85,6 +89,12 @@ def python():
         yield f"## {name}"
         yield f"`{name}{inspect.Signature(parameters)}`"
         yield inspect.getdoc(member)
+    for options, takers in (
+        (SynthesisOptions, "`Registry.synthesize`, `check`, `compare` and `history`"),
+        (ImportOptions, "`Registry.import_files` and `add`"),
+    ):
+        yield f"## The options of {takers}"
+        yield table(["Keyword", "Meaning"], [[f"`{c.name}`", c.help] for c in inputs_of(options)])
 
 
 def built_in(empty):

@@ -1,7 +1,7 @@
 """The types of the keywords that Python users give. A test holds them to the commands' options."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from registry.domain.options import ConfidenceMethod, Method, Overlap, PredictionMethod, Variances
 
@@ -45,3 +45,5 @@ class ImportKeywords(TypedDict, total=False):
     where: tuple[str, ...]
     log_scale: bool
     block: int
+    hidden_rows: Literal["include", "exclude"]
+    ids: Literal["per-site", "across-sites"]
