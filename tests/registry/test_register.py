@@ -424,3 +424,14 @@ def test_many_corrections_take_no_more_queries_than_two(reg):
 
     assert queries(studies[:2], 2) == queries(studies, 3) > 0
     assert set(reg.table("estimates", {"model": "many"})["estimate"]) == {3}
+
+
+def test_a_standard_error_and_a_variance_must_agree_to_their_digits(reg, pkreg):
+    add_studies(reg, "a")
+    add_model(reg)
+    file = shared("misread/estimates-se-and-variance.csv")
+    refused = pkreg("import", file, "--model", "m", "--study", "a", "--unit", "mg/L", status=1)
+    assert "row 2, column se: The se and the variance disagree" in refused.err
+    with pytest.raises(InvalidInput, match="disagree"):
+        add(reg, "estimates", estimate("a", 1, se=0.52, variance=0.31))
+    assert add(reg, "estimates", estimate("a", 1, se=0.52, variance=0.275)).added == {"estimate": 1}
