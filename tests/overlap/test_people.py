@@ -205,7 +205,7 @@ def test_one_file_split_by_a_covariate_shares_the_ids_that_are_in_both(reg, spli
     assert detected(reg) == {("copy", "rows"): 7}
 
 
-@pytest.mark.parametrize("column", ["SITE", "STUDY", "Centre"])
+@pytest.mark.parametrize("column", ["SITE", "TRIAL", "Centre"])
 def test_ids_that_restart_with_each_site_are_different_people(reg, split, column):
     split(
         pd.concat([paired("rows").assign(**{column: 0}), paired("copy").assign(**{column: 1})]),
