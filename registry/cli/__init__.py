@@ -29,16 +29,16 @@ COMMANDS = {
     "check": ("analyses", "Ask the gate whether studies may be pooled."),
     "synthesize": ("analyses", "Gate, pool and store one metric of one model."),
     "compare": ("analyses", "Compare models on the same participants."),
-    "sync": ("schedule", "Bring every result up to date, and say what moved."),
+    "sync": ("upkeep", "Bring every result up to date, and say what moved."),
     "list": ("queries", "List current records or results."),
     "show": ("queries", "Show one result or record with its provenance."),
     "history": ("queries", "Show the audit trail, or how one synthesis moved."),
     "report": ("reports", "Write a one-file HTML report, or a workbook."),
     "serve": ("reports", "Serve the registry as a read-only website."),
-    "verify": ("custody", "Check every hash, and replay stored results."),
-    "export": ("custody", "Write a portable copy, site summaries or one synthesis."),
-    "restore": ("custody", "Load an exported copy into an empty database."),
-    "purge": ("custody", "Remove a study's participant rows for good."),
+    "verify": ("upkeep", "Check every hash, and replay stored results."),
+    "export": ("upkeep", "Write a portable copy, site summaries or one synthesis."),
+    "restore": ("upkeep", "Load an exported copy into an empty database."),
+    "purge": ("upkeep", "Remove a study's participant rows for good."),
 }
 
 

@@ -8,7 +8,7 @@ import click
 
 from registry.cli.options import given, opened, subject_options, synthesis_options
 from registry.cli.output import REFUSED, emit, json_option
-from registry.cli.plots import (
+from registry.cli.reports import (
     CALIBRATION_FIGURES,
     SYNTHESIS_FIGURES,
     figure_option,

@@ -8,7 +8,7 @@ import click
 
 from registry.cli.options import as_of_option, given, opened, subject_options, synthesis_options
 from registry.cli.output import emit, json_option
-from registry.cli.plots import (
+from registry.cli.reports import (
     CALIBRATION_FIGURES,
     SYNTHESIS_FIGURES,
     figure_option,

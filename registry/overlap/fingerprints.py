@@ -12,8 +12,8 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from registry.overlap.cohorts import ENOUGH_SAMPLES, SCATTER, SeriesTable, ranges, surprise
-from registry.overlap.rounding import AnyRounding, Flags, Floats, Ints, common_rounding
+from registry.overlap.arrays import Flags, Floats, Ints, ranges
+from registry.overlap.series import ENOUGH_SAMPLES, SCATTER, Rounding, SeriesTable, surprise
 
 # The surprise at which a run becomes a fingerprint; less will do once it has enough samples.
 _RARE, _RARE_IF_LONG = 16.0, 10.0
@@ -33,10 +33,10 @@ def candidates(table: SeriesTable) -> tuple[Ints, Ints]:
     kinds = {rounding: kind for kind, rounding in enumerate(dict.fromkeys(roundings))}
     kind = np.array([kinds[rounding] for rounding in roundings])[table.cohort]
     new_kinds = set(np.unique(kind[table.is_new]))
-    meetings = defaultdict[AnyRounding, Flags](lambda: np.zeros((len(kinds), len(kinds)), bool))
+    meetings = defaultdict[Rounding, Flags](lambda: np.zeros((len(kinds), len(kinds)), bool))
     for (one, i), (other, j) in product(kinds.items(), repeat=2):
         if new_kinds & {i, j}:
-            meetings[common_rounding(one, other)][i, j] = True
+            meetings[one.shared_with(other)][i, j] = True
 
     found, total = [np.empty(0, int)], len(table.sizes)
     for rounding, meets in meetings.items():
@@ -47,34 +47,27 @@ def candidates(table: SeriesTable) -> tuple[Ints, Ints]:
     return np.divmod(np.unique(np.concatenate(found)), total)
 
 
-def _fingerprints(
-    table: SeriesTable, takes_part: Flags, rounding: AnyRounding
-) -> tuple[Hashes, Ints]:
+def _fingerprints(table: SeriesTable, takes_part: Flags, rounding: Rounding) -> tuple[Hashes, Ints]:
     """The hashes of the rare runs, and the series of each."""
     places = np.flatnonzero(takes_part[table.series])
     series = table.series[places]
     sizes = table.sizes[series]
     left = table.starts[series] + sizes - places
     values, reach = table.values[places], table.reach[places]
-    ends = np.stack([rounding.nearest(values - reach), rounding.nearest(values + reach)]).astype(
-        np.float32
-    )
+    ends = np.stack([rounding.nearest(values - reach), rounding.nearest(values + reach)])
     # Runs in order of time find parts of series; those in order of size need no times.
     in_time = _RunFinder(ends, left, rounding)
-    by_size = _RunFinder(
-        ends[:, np.arange(len(places)) + table.ascending[places] - places], left, rounding
-    )
-
-    def rare_runs() -> Iterator[_Runs]:
-        for finder, stride in ((in_time, 1), (in_time, 2), (in_time, 3), (by_size, 1)):
-            is_long = sizes > (ENOUGH_SAMPLES - 1) * stride
-            yield from finder.rare(is_long & (left > (_SHORTEST_RUN - 1) * stride), stride)
-        for runs in by_size.whole((sizes < ENOUGH_SAMPLES) & (left == sizes)):
-            # The more participants there are, the rarer a short series must be to be worth a look.
-            participants = table.participants[table.cohort[series[runs.at]]]
-            yield runs[runs.rarity >= np.log(participants) + _RARE_IF_WHOLE]
-
-    found = [(runs.hashes, series[runs.at]) for runs in rare_runs()]
+    ascending = np.arange(len(places)) + table.ascending[places] - places
+    by_size = _RunFinder(ends[:, ascending], left, rounding)
+    found = list[tuple[Hashes, Ints]]()
+    for finder, stride in ((in_time, 1), (in_time, 2), (in_time, 3), (by_size, 1)):
+        starts = (sizes > (ENOUGH_SAMPLES - 1) * stride) & (left > (_SHORTEST_RUN - 1) * stride)
+        found += ((runs.hashes, series[runs.at]) for runs in finder.rare(starts, stride))
+    for runs in by_size.whole((sizes < ENOUGH_SAMPLES) & (left == sizes)):
+        # The more participants there are, the rarer a short series must be to be worth a look.
+        participants = table.participants[table.cohort[series[runs.at]]]
+        rare = runs[runs.rarity >= np.log(participants) + _RARE_IF_WHOLE]
+        found.append((rare.hashes, series[rare.at]))
     hashes, holders = map(np.concatenate, zip(*found, strict=True))
     return hashes, holders
 
@@ -101,12 +94,12 @@ class _Runs:
 class _RunFinder:
     """Makes runs of values that are given in the order that runs take them.
 
-    `ends` has the lowest and the highest that each could round to, in single precision so that
+    `ends` has the lowest and the highest that each could round to. In single precision,
     equal ones are equal bit for bit. `left` counts from each to the end of its series.
     """
 
-    def __init__(self, ends: NDArray[np.float32], left: Ints, rounding: AnyRounding) -> None:
-        self._lowest, self._highest = np.maximum(ends, np.finfo(np.float32).tiny)
+    def __init__(self, ends: Floats, left: Ints, rounding: Rounding) -> None:
+        self._lowest, self._highest = np.maximum(ends.astype(np.float32), np.finfo(np.float32).tiny)
         self._left, self._rounding = left, rounding
 
     def rare(self, where: Flags, stride: int) -> Iterator[_Runs]:

@@ -10,8 +10,8 @@ from registry.domain.errors import InvalidValue
 from registry.domain.locations import local_path
 from registry.domain.results import Result
 from registry.queries.snapshot import Snapshot
+from registry.report.figures import drawn
 from registry.report.figures.canvas import save, write_privately
-from registry.report.figures.choice import drawn
 from registry.report.figures.forests import comparison, forest, leave_one_out
 from registry.report.figures.links import links
 

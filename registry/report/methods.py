@@ -1,7 +1,6 @@
 """The methods of a report, written from the options that its results really used."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from registry.domain.results import Synthesis
 from registry.domain.words import count, listed, percent
@@ -71,22 +70,17 @@ _VERDICTS = (
 )
 
 
-@dataclass(frozen=True)
-class Methods:
-    paragraphs: list[str]
-    references: list[str]
-
-
-def methods(snapshot: Snapshot) -> Methods:
+def methods(snapshot: Snapshot) -> tuple[list[str], list[str]]:
+    """The paragraphs, and the references that they cite."""
     parts = _within(snapshot), _across(snapshot.syntheses), _further(snapshot.syntheses)
     paragraphs = [text for part in parts if (text := " ".join(part))]
     cited = (name for name in _REFERENCES if any(f"({name})" in text for text in paragraphs))
-    return Methods(paragraphs, [f"{name}. {_REFERENCES[name]}." for name in cited])
+    return paragraphs, [f"{name}. {_REFERENCES[name]}." for name in cited]
 
 
 def _within(snapshot: Snapshot) -> Iterator[str]:
     syntheses, calibrations = snapshot.syntheses, snapshot.calibrations
-    if any(each.kind == "evaluation" for each in snapshot.answers):
+    if any(answer.kind == "evaluation" for answer in snapshot.answers):
         yield (
             "Metrics were computed from paired predictions and observations, with the participant "
             "as the unit of uncertainty: cluster-robust (CR2) errors for means "
@@ -94,77 +88,70 @@ def _within(snapshot: Snapshot) -> Iterator[str]:
             "medians, and exact intervals at the effective sample size for shares "
             "(Korn and Graubard, 1998)."
         )
-    if any(r.variance_from not in (None, "paired data") for e in syntheses for r in e.studies):
+    if {row.variance_from for pool in syntheses for row in pool.studies} - {None, "paired data"}:
         yield "Reported figures took their variance from the uncertainty reported with them."
     if calibrations:
-        scales = " or ".join(sorted({each.scale for each in calibrations}))
+        scales = " or ".join(sorted({calibration.scale for calibration in calibrations}))
         yield (
             f"For calibration, observations were regressed on predictions on the {scales} scale, "
             "with errors clustered by participant and a local regression beside the line "
             "(Cleveland, 1979)."
         )
-    if any(each.censored for each in calibrations):
+    if any(calibration.censored for calibration in calibrations):
         yield "Samples below a known limit of quantification entered it as censored (Tobin, 1958)."
 
 
 def _across(syntheses: Sequence[Synthesis]) -> Iterator[str]:
-    yield from [_GATE] * bool(syntheses)
+    if syntheses:
+        yield _GATE
     pooled = _pooled(syntheses)
 
-    def used(
-        sentence: str, phrases: Mapping[str, str], key: Callable[[Synthesis], object]
-    ) -> Iterator[str]:
+    def used(sentence: str, phrases: Mapping[str, str], choices: list[object]) -> Iterator[str]:
         """Where results differ in an option, each choice is told with its number of results."""
-        keys = [key(each) for each in pooled]
-        counts = {phrase: n for name, phrase in phrases.items() if (n := keys.count(name))}
-        told = [f"{phrase} in {count(n, 'synthesis')}" for phrase, n in counts.items()]
+        counts = {text: choices.count(name) for name, text in phrases.items() if name in choices}
+        told = [f"{phrase} in {count(number, 'synthesis')}" for phrase, number in counts.items()]
         if told:
             yield f"{sentence} {'; and '.join(counts if len(pooled) in counts.values() else told)}."
 
-    yield from used("Pooling used", _MODELS, lambda each: each.options["method"])
-    yield from used("Studies were weighted by", _VARIANCES, lambda each: each.variances)
+    overlaps = [pool.options["overlap"] for pool in pooled]
+    intervals = [
+        "robust" if pool.options["overlap"] == "robust" else pool.options["ci"] for pool in pooled
+    ]
+    predictions = [pool.options["pi"] for pool in pooled if pool.pi_lower is not None]
+    yield from used("Pooling used", _MODELS, [pool.options["method"] for pool in pooled])
+    yield from used("Studies were weighted by", _VARIANCES, [pool.variances for pool in pooled])
     for scale in ("log", "logit"):
-        if metrics := sorted({each.metric for each in pooled if each.scale == scale}):
+        if metrics := sorted({pool.metric for pool in pooled if pool.scale == scale}):
             yield f"The {scale} scale was used for {listed(metrics)}."
-    yield from used(
-        "Dependent studies, if any, were handled by", _OVERLAPS, lambda e: e.options["overlap"]
-    )
-    yield from used("Confidence intervals for the mean used", _INTERVALS, _interval)
-    yield from used(
-        "Prediction intervals for a new setting used",
-        _PREDICTIONS,
-        lambda each: each.pi_lower is not None and each.options["pi"],
-    )
-    if levels := sorted({each.options["level"] for each in pooled}):
+    yield from used("Dependent studies, if any, were handled by", _OVERLAPS, overlaps)
+    yield from used("Confidence intervals for the mean used", _INTERVALS, intervals)
+    yield from used("Prediction intervals for a new setting used", _PREDICTIONS, predictions)
+    if levels := sorted({pool.options["level"] for pool in pooled}):
         yield f"The intervals of syntheses are at {' or '.join(map(percent, levels))}."
 
 
 def _further(syntheses: Sequence[Synthesis]) -> Iterator[str]:
     pooled = _pooled(syntheses)
-    if any(each.tau2_lower is not None for each in pooled):
+    if any(pool.tau2_lower is not None for pool in pooled):
         yield "The interval for τ² is the Q-profile (Viechtbauer, 2007), and I² is (Q − df) / Q."
-    if any(each.leave_one_out for each in pooled):
+    if any(pool.leave_one_out for pool in pooled):
         yield "Each pool was refitted without each study in turn (Viechtbauer and Cheung, 2010)."
     if attributes := _stated(syntheses, "by"):
         yield f"Strata were formed by {attributes}."
-    if attributes := _stated((each for each in pooled if each.moderator_test), "moderator"):
+    if attributes := _stated((pool for pool in pooled if pool.moderator_test), "moderator"):
         yield f"Results were regressed on {attributes}."
-    if any(each.bootstrap for each in pooled):
+    if any(pool.bootstrap for pool in pooled):
         yield "The bootstrap drew studies, then participants in them (Davison and Hinkley, 1997)."
-    if any(each.versus for each in syntheses):
+    if any(pool.versus for pool in syntheses):
         yield "Models were compared within each study, on the samples that all of them predicted."
-    if any(each.verdict for each in pooled):
+    if any(pool.verdict for pool in pooled):
         yield _VERDICTS
 
 
 def _pooled(syntheses: Sequence[Synthesis]) -> list[Synthesis]:
-    parts = (part for each in syntheses for part in (each, *each.strata))
+    parts = (part for pool in syntheses for part in (pool, *pool.strata))
     return [part for part in parts if part.status == "pooled"]
 
 
-def _interval(result: Synthesis) -> object:
-    return "robust" if result.options["overlap"] == "robust" else result.options["ci"]
-
-
 def _stated(results: Iterable[Synthesis], option: str) -> str:
-    return listed(sorted({each.options[option] for each in results} - {None}))
+    return listed(sorted({result.options[option] for result in results} - {None}))

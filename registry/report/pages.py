@@ -11,15 +11,16 @@ from registry.domain import cells, words
 from registry.domain.results import Result, Synthesis
 from registry.queries.snapshot import Snapshot
 from registry.report import wording
-from registry.report.figures import choice
+from registry.report.figures import drawn, names_for
 from registry.report.figures.calibrations import MOST_NAMED
 from registry.report.figures.canvas import render
 from registry.report.figures.forests import forest_pages
 from registry.report.figures.links import links
-from registry.report.grid import grids
 from registry.report.methods import methods
-from registry.report.outline import Outline
-from registry.text import studies, syntheses
+from registry.report.outline import Outline, grids
+from registry.report.wording import STALE
+from registry.text import syntheses
+from registry.text.studies import SIGNS
 
 _SCREEN_DPI = 170
 
@@ -30,50 +31,42 @@ _HELPERS = (
     *(syntheses.heterogeneity, syntheses.column_decimals, syntheses.as_reported),
     *(wording.opening, wording.remarks, wording.exclusions, wording.broken_rules),
     *(wording.circumstances, wording.spelled_out, wording.uncertainty, wording.with_term),
-    *(wording.chosen_options, choice.names_for, grids, methods),
+    *(wording.chosen_options, names_for, grids, methods),
 )
 
 
-def templates(*packages: str) -> Environment:
-    loader = ChoiceLoader([PackageLoader(each) for each in (*packages, "registry.report")])
+def templates(addresses: object, *packages: str) -> Environment:
+    """`addresses` says where links lead and figures come from. Templates know it as `to`."""
     environment = Environment(
-        loader=loader,
+        loader=ChoiceLoader([PackageLoader(name) for name in (*packages, "registry.report")]),
         extensions=["jinja2.ext.do"],
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {helper.__name__: helper for helper in _HELPERS} | {
-        "version": __version__,
-        "SIGNS": studies.SIGNS,
-        "STALE": wording.STALE,
-        "MOST_NAMED": MOST_NAMED,
-    }
+    environment.globals |= {helper.__name__: helper for helper in _HELPERS} | {"to": addresses}
+    environment.globals.update(version=__version__, SIGNS=SIGNS, STALE=STALE, MOST_NAMED=MOST_NAMED)
     return environment
 
 
-def document(
-    snapshot: Snapshot, heading: str | None = None, as_of: str | date | None = None
-) -> str:
+def document(snapshot: Snapshot, title: str | None = None, as_of: str | date | None = None) -> str:
     """The whole report. It fetches nothing and runs no script."""
-    outline, environment = Outline(snapshot), templates()
-    environment.globals["to"] = _OneFile(outline)
-    return environment.get_template("report.html").render(
-        outline=outline, heading=heading, as_of=as_of
-    )
+    outline = Outline(snapshot)
+    template = templates(_FileAddresses(outline)).get_template("report.html")
+    return template.render(outline=outline, heading=title, as_of=as_of)
 
 
-class _OneFile:
-    """Where links lead and figures come from. The website has its own answers."""
+class _FileAddresses:
+    """Links lead within the one file, and figures are embedded in it."""
 
     is_live = False
 
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
-        self._models = {each.model.name: each.model.id for each in outline.chapters}
-        featured = (result for each in outline.chapters for _, result in each.featured)
-        self._shown = {each.id for each in (*featured, *outline.comparisons)}
+        self._models = {chapter.model.name: chapter.model.id for chapter in outline.chapters}
+        featured = (result for chapter in outline.chapters for _, result in chapter.featured)
+        self._shown = {pool.id for pool in (*featured, *outline.comparisons)}
 
     def model(self, name: str) -> str | None:
         return f"#id{self._models[name]}" if name in self._models else None
@@ -86,8 +79,8 @@ class _OneFile:
 
     def figures(self, result: Result, name: str) -> list[str]:
         if isinstance(result, Synthesis) and name == "forest":
-            return [_embedded(each) for each in forest_pages(result)]
-        return [_embedded(choice.drawn(self._outline.snapshot, result, name))]
+            return [_embedded(page) for page in forest_pages(result)]
+        return [_embedded(drawn(self._outline.snapshot, result, name))]
 
     def sharing(self) -> str:
         return _embedded(links(self._outline.links, self._outline.catalogue.models))

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from shlex import quote
-from typing import NamedTuple
+from types import SimpleNamespace
 
 from registry.domain.cells import cell
 from registry.domain.options import chosen
@@ -18,16 +18,10 @@ _OPENING = 2
 _SYMBOLS = {"P": "predicted", "O": "observed"}
 
 
-class _Term(NamedTuple):
-    estimate: float | None
-    ci_lower: float | None
-    ci_upper: float | None
-
-
 def with_term(result: Calibration, name: str) -> str:
-    """The intercept or the slope."""
-    parts = (getattr(result, name + part) for part in ("", "_ci_lower", "_ci_upper"))
-    return with_interval(_Term(*parts))
+    """The intercept or the slope, with its interval."""
+    ends = {end: getattr(result, f"{name}_{end}") for end in ("ci_lower", "ci_upper")}
+    return with_interval(SimpleNamespace(estimate=getattr(result, name), **ends))
 
 
 def uncertainty(reported: Estimate) -> str:
@@ -45,7 +39,7 @@ def spelled_out(formula: str) -> str:
 
 def circumstances(prediction: str, endpoint: str) -> str:
     kind = f"{prediction} (fitted)" if prediction == INDIVIDUAL else prediction
-    return f"{kind} predictions" + f" of {endpoint}" * (endpoint != CONCENTRATION)
+    return f"{kind} predictions" + ("" if endpoint == CONCENTRATION else f" of {endpoint}")
 
 
 def chosen_options(result: Result) -> str:
@@ -55,7 +49,7 @@ def chosen_options(result: Result) -> str:
 
 
 def broken_rules(result: Synthesis) -> str:
-    rules = dict.fromkeys(f"‘{each.rule}’" for each in result.refusals)
+    rules = dict.fromkeys(f"‘{refusal.rule}’" for refusal in result.refusals)
     return f"breaks the {'rule' if len(rules) == 1 else 'rules'} {listed(rules)}"
 
 
@@ -64,16 +58,18 @@ def remarks(result: Synthesis) -> list[str]:
     said = [*result.reading[_OPENING:], *result.notes]
     if converted := [f"{row.study} ({row.conversion})" for row in result.studies if row.conversion]:
         said.append(f"Converted: {listed(converted)}.")
-    return [*said, *(f"Left out: {each}" for each in exclusions(result))]
+    return [*said, *(f"Left out: {reason}" for reason in exclusions(result))]
 
 
 def exclusions(result: Synthesis) -> list[str]:
     """Why studies were left out. A reason that differs only in the study's name is told once."""
     alike = defaultdict[str, list[LeftOut]](list)
-    for each in result.left_out:
-        alike[re.sub(f"^{re.escape(each.study)} ", "each ", each.reason)].append(each)
+    for omitted in result.left_out:
+        alike[re.sub(f"^{re.escape(omitted.study)} ", "each ", omitted.reason)].append(omitted)
     return [
-        f"{', '.join(each.study for each in group)}: {reason}" if group[1:] else group[0].reason
+        f"{', '.join(omitted.study for omitted in group)}: {reason}"
+        if group[1:]
+        else group[0].reason
         for reason, group in alike.items()
     ]
 
@@ -84,5 +80,5 @@ def opening(result: Synthesis) -> str:
 
 def _argument(name: str, value: object) -> str:
     values = value if isinstance(value, tuple | list) else [value]
-    words = [quote(cell(each, digits=15) or "none") for each in values]
+    words = [quote(cell(part, digits=15) or "none") for part in values]
     return {"accept": " ", "ranges": ",", "at": ","}.get(name, f" --{name} ").join(words)

@@ -31,7 +31,8 @@ _MOST_ROWS = 2**20 - 1
 
 
 def workbook(snapshot: Snapshot) -> bytes:
-    with xlsxwriter.Workbook(file := BytesIO()) as book:
+    file = BytesIO()
+    with xlsxwriter.Workbook(file) as book:
         bold = book.add_format({"bold": True, "bottom": 1})
         for name, table in _tables(snapshot):
             if len(table.rows) > _MOST_ROWS:
@@ -45,30 +46,30 @@ def workbook(snapshot: Snapshot) -> bytes:
 def part_of(syntheses: Iterable[Synthesis], part: str) -> Listing:
     """One kind of row that syntheses hold, each beside the synthesis that it belongs to."""
     return _listed(
-        _values(each, (*_WHOLE, "scale")) | vars(row) | {"stale": whole.stale}
+        _values(pool, (*_WHOLE, "scale")) | vars(row) | {"stale": whole.stale}
         for whole in syntheses
-        for each in (whole, *whole.strata)
-        for row in getattr(each, part)
+        for pool in (whole, *whole.strata)
+        for row in getattr(pool, part)
     )
 
 
 def _tables(snapshot: Snapshot) -> Iterator[tuple[str, Listing]]:
     entry, syntheses = snapshot.entry, snapshot.syntheses
-    ids = {each.id for each in snapshot.answers}
+    ids = {answer.id for answer in snapshot.answers}
     for kind in _RESULT_LISTS:
         columns, rows = listing.rows(snapshot.database, kind, (), entry["at"])
         yield kind, Listing(columns, [row for row in rows if row["id"] in ids])
     strata = (
-        _values(each, _WHOLE + _POOLED) | {"stratum_of": whole.id, "stale": whole.stale}
+        _values(part, _WHOLE + _POOLED) | {"stratum_of": whole.id, "stale": whole.stale}
         for whole in syntheses
-        for each in whole.strata
+        for part in whole.strata
     )
     yield "strata", _listed(strata)
     yield from ((name, part_of(syntheses, part)) for name, part in _PARTS.items())
     ranges = (
-        _values(each, ("id", "model", "study", "prediction", "unit", "stale")) | vars(row)
-        for each in snapshot.calibrations
-        for row in each.ranges
+        _values(calibration, ("id", "model", "study", "prediction", "unit", "stale")) | vars(row)
+        for calibration in snapshot.calibrations
+        for row in calibration.ranges
     )
     yield "calibration ranges", _listed(ranges)
     for kind in _RECORD_LISTS:

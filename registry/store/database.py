@@ -101,11 +101,11 @@ class Database:
         if self.file:
             # SQLite has one lock for each file, so this one is that of an empty file beside it.
             lock_file = _beside(self.file, "-sync")
-            if _is_read_only(self.file):
-                raise RegistryError(f"{self.name} is read-only. {_READ_ONLY}")
-            if not lock_file.exists():
-                lock_file.touch()
+            if not (lock_file.exists() or _is_read_only(self.file)):
+                lock_file.touch(0o600)
                 shutil.copymode(self.file, lock_file)
+            if _is_read_only(lock_file):
+                raise RegistryError(f"The lock {lock_file} cannot be taken. {_READ_ONLY}")
             holder, statements = Database(lock_file), ["PRAGMA journal_mode=OFF", "BEGIN EXCLUSIVE"]
         with holder.connect() as connection:
             connection.execution_options(isolation_level="AUTOCOMMIT")

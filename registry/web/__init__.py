@@ -1,26 +1,37 @@
 """The report's pages as a live, read-only website, with a JSON API."""
 
+import re
 import secrets
 import socket
 import sys
-from collections.abc import Callable
+from base64 import b64decode
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from hmac import compare_digest
+from ipaddress import ip_address
 from urllib.parse import quote
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
 from starlette.exceptions import HTTPException
 
 from registry.api import Registry
 from registry.bundled import __version__
 from registry.domain.errors import InvalidValue, RegistryError
-from registry.web import downloads, pages
-from registry.web.guard import Guard
-from registry.web.site import Site
+from registry.web.routes import api, html, pages
 
 _ABOUT = "External validations of locked pharmacokinetic models. Read-only; no participant rows."
+_SHORTEST_TOKEN = 16
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; img-src 'self' data:; "
+    "style-src 'unsafe-inline'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
 
 
 def application(registry: Registry, host: str = "127.0.0.1", token: str | None = None) -> FastAPI:
@@ -29,11 +40,10 @@ def application(registry: Registry, host: str = "127.0.0.1", token: str | None =
     app = FastAPI(
         title="pk-registry", version=__version__, description=_ABOUT, docs_url=None, redoc_url=None
     )
-    app.state.site, app.state.token = Site(registry), token or secrets.token_urlsafe()
+    app.state.registry, app.state.token = registry, token or secrets.token_urlsafe()
     app.middleware("http")(Guard(host, app.state.token))
-    app.include_router(downloads.api)
-    for router in (pages.router, downloads.files):
-        app.include_router(router, include_in_schema=False)
+    app.include_router(api)
+    app.include_router(pages)
     for kind in (RegistryError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explained)
     return app
@@ -66,7 +76,58 @@ def _explained(request: Request, error: Exception) -> Response:
             status, message = 422, " ".join(faults)
         case _:
             status, message = 404 if isinstance(error, InvalidValue) else 503, str(error)
-    if request.url.path.startswith(downloads.api.prefix):
+    if request.url.path.startswith(api.prefix):
         return JSONResponse({"detail": message}, status)
-    site: Site = request.app.state.site
-    return site.page("error", status, message=message)
+    return html("error", status, message=message)
+
+
+class Guard:
+    """Lets in only those who give the token.
+
+    It travels in a header that a browser sends to one port alone. A cookie would go to every port
+    of the machine, and a query would end up in logs.
+    """
+
+    def __init__(self, host: str, token: str) -> None:
+        if len(token) < _SHORTEST_TOKEN:
+            raise RegistryError(
+                f"The token is short enough to guess. Set PKREG_TOKEN to one of at least "
+                f"{_SHORTEST_TOKEN} characters, or leave it unset to have one made."
+            )
+        self._is_local, self._token = _is_loopback(host), token
+
+    async def __call__(
+        self, request: Request, respond: Callable[[Request], Awaitable[Response]]
+    ) -> Response:
+        response = self._refusal(request) or await respond(request)
+        response.headers.update(_HEADERS)
+        return response
+
+    def _refusal(self, request: Request) -> Response | None:
+        host = re.sub(r":\d+$", "", request.headers.get("host", "")).strip("[]")
+        # Any web page can point a name of its own at loopback, and then read what is there.
+        if self._is_local and not _is_loopback(host):
+            return PlainTextResponse("This registry answers only to localhost.", 400)
+        offered = _password(request.headers.get("authorization", ""))
+        if not compare_digest(offered, self._token.encode()):
+            challenge = {"WWW-Authenticate": 'Basic realm="pk-registry", charset="UTF-8"'}
+            return PlainTextResponse("Give any name, and the token as password.", 401, challenge)
+        return None
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _password(header: str) -> bytes:
+    """A script sends the token as a bearer; a browser asks for it, and sends it as a password."""
+    scheme, _, value = header.partition(" ")
+    if scheme.lower() == "bearer":
+        return value.encode("latin-1")
+    try:
+        return b64decode(value).partition(b":")[2]
+    except ValueError:
+        return b""

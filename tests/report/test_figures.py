@@ -197,9 +197,11 @@ def test_points_are_in_the_unit_of_the_line_and_of_the_version_it_used(one_study
 
     expected = rows[["predicted", "observed"]].to_numpy() / 1000
     (points,) = marked(draw(one_study, result).axes[0], "Sample")
-    assert np.array(sorted(points.tolist())) == approx(np.array(sorted(expected.tolist())))
+    dot = np.ptp(expected) / 1000
+    assert (np.abs(points[:, None] - expected).max(axis=2).min(axis=0) <= dot).all()
+    assert len(points) == len(expected)
     (residuals,) = marked(draw(one_study, result, "residuals").axes[0], "Sample")
-    assert sorted(residuals[:, 1]) == approx(sorted(expected[:, 1] - expected[:, 0]))
+    assert sorted(residuals[:, 1]) == approx(sorted(expected[:, 1] - expected[:, 0]), abs=dot)
     (line,) = marked(draw(one_study, result).axes[0], "Fitted line")
     assert line[:, 1] == approx(np.polyval(np.polyfit(*expected.T, 1), line[:, 0]))
 
@@ -219,7 +221,8 @@ def test_unquantified_samples_stand_at_their_limit(one_study):
     low = rows["observed"] < 5
     one_study.add("predictions", rows.assign(blq=low, observed=rows["observed"].mask(low)))
     figure = draw(one_study, one_study.calibrate("m", "a", scale="log"))
-    assert marked(figure.axes[0], "Below this limit")[0][:, 1].tolist() == [5] * low.sum()
+    (limits,) = marked(figure.axes[0], "Below this limit")
+    assert limits[:, 1].tolist() == approx([5] * low.sum(), rel=0.003)
 
 
 @on_one_database

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from registry.cli import pkreg
 from registry.cli.reports import serve
 from registry.web import application
 from tests.conftest import run_pkreg
@@ -39,7 +40,8 @@ def test_each_command_writes_its_file(folder, command):
 @pytest.mark.parametrize("command", [c for c in COMMANDS if c[0] == "serve"], ids=" ".join)
 def test_serve_takes_the_options_shown(command):
     """They are only parsed: a test listens on no address but a free one of loopback."""
-    assert serve.make_context("serve", command[1:]).params["port"] == 8000
+    context = serve.make_context("serve", command[1:], **pkreg.context_settings)
+    assert context.params["port"] == 8000
 
 
 def test_the_python_example_writes_its_files(folder):

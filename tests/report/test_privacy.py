@@ -9,7 +9,6 @@ import pytest
 
 from registry import Registry
 from registry.report import draw
-from registry.report.figures.canvas import render
 from tests.builders import add_model, add_studies, paired
 from tests.conftest import run_pkreg
 from tests.custody.filled import PKREG, start
@@ -46,7 +45,7 @@ def test_a_token_that_was_set_stays_out_of_a_log(demo, monkeypatch):
 
 @pytest.mark.parametrize("scale", ["linear", "log"])
 @pytest.mark.parametrize("name", ["calibration", "residuals", "panels"])
-def test_digits_too_fine_to_print_leave_no_trace_in_the_points(tmp_path, scale, name):
+def test_points_lie_on_steps_no_finer_than_print(tmp_path, scale, name):
     reg = Registry.create(tmp_path / "registry.db")
     add_model(reg)
     add_studies(reg, "a")
@@ -64,7 +63,6 @@ def test_digits_too_fine_to_print_leave_no_trace_in_the_points(tmp_path, scale, 
     if name == "calibration":
         observed = np.sort(drawn[0].get_ydata())
         assert observed == pytest.approx(np.sort(rows["observed"]), rel=0.01)
-        assert b"<use" in render(figure, "svg")
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,8 @@ from python_calamine import CalamineWorkbook
 from registry import Registry, RegistryError
 from registry.queries.snapshot import Snapshot
 from registry.report import write_report
-from registry.report.grid import grids
 from registry.report.methods import methods
-from registry.report.outline import Outline, headlines
+from registry.report.outline import Outline, grids, headlines
 from tests.builders import add, add_model, add_studies, estimate, paired, three_studies
 from tests.report.reading import AWKWARD, SECRET, on_one_database, report_of, text_in
 from tests.shared_data import shared
@@ -60,7 +59,7 @@ def test_propofol_agrees_with_the_reference_values(tmp_path):
     expected = pd.read_csv(shared("expected/propofol-studies.csv"))
     shown = [bias.cells[row.model][row.study].estimate for row in expected.itertuples()]
     assert shown == approx(expected["mean_error"].tolist())
-    assert not bias.cells["marsh"]["gepts"].is_external
+    assert bias.cells["marsh"]["gepts"].mark == "†"
     page = report_of(reg, tmp_path, model="marsh")
     assert "13 studies is -0.4" in page.text
     assert "predictions-schnider.csv" not in page.text
@@ -106,8 +105,8 @@ def test_a_registry_can_be_reported_at_every_stage(reg, tmp_path):
 
 def test_methods_cite_only_what_was_used(reg):
     def written():
-        made = methods(Snapshot.of(reg.database))
-        return " ".join(made.paragraphs), {each.partition(".")[0] for each in made.references}
+        paragraphs, references = methods(Snapshot.of(reg.database))
+        return " ".join(paragraphs), {each.partition(".")[0] for each in references}
 
     three_studies(reg).synthesize("m", "mean-error", method="fixed", level=0.9)
     text, cited = written()
@@ -188,7 +187,8 @@ def test_many_models_get_tables_and_no_more_queries(tmp_path):
         add(reg, "estimates", *(estimate(s, 1.25, model=m) for m in names for s in "ab"))
         reg.sync()
         asked = []
-        sa.event.listen(reg.database._engine, "before_cursor_execute", lambda *_: asked.append(1))
+        with reg.database.connect() as connection:
+            sa.event.listen(connection.engine, "before_cursor_execute", lambda *_: asked.append(1))
         page = report_of(reg, tmp_path)
         assert "Models at a glance" in page.text
         assert page.text.count("50.0%") == 2 * models

@@ -1,32 +1,49 @@
 """Calibration: observed against predicted, residuals, and the lines of many studies."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import cycle
 from math import ceil
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from registry.domain.results import StudyCalibration
 from registry.domain.words import count, number
 from registry.queries.snapshot import Points
-from registry.report.figures import canvas, marks
-from registry.report.figures.canvas import BLUE, GREY, MARGIN, SMALL, Canvas, styled
-from registry.report.figures.marks import Floats, Height
+from registry.report.figures import canvas
+from registry.report.figures.canvas import BLUE, GREY, INK, SMALL, Canvas, styled, typeset
 from registry.report.wording import circumstances, with_term
 
 MOST_NAMED = 24
+_SLOPES = {"linear": "", "log": "Slopes are of ln observed on ln predicted."}
 _DEVELOPMENT = "† Not external: development data, or dependent on them."
+
+Flags = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Height = Callable[[Floats, Floats], Floats]
+"""Where an observation stands on the vertical axis, given its prediction."""
+
+_FULL, _REDUCED = 7, 5
+"""The sizes of a panel. Its marks, and its number of ticks, follow them."""
+_MOST_VECTORS, _MOST_POINTS = 300, 5_000
+_MOST_STEPS = 1_000
+"""Along an axis. A calibration panel has about as many dots at 300 dpi."""
+_DENSITY = LinearSegmentedColormap.from_list("density", ["#d9dee4", "#5f6b78"])
+_IDEAL: dict[str, Any] = {"color": INK, "linewidth": 0.7, "linestyle": (0, (4, 3))}
 
 
 @styled()
 def agreement(result: StudyCalibration, points: Points, development: Collection[str]) -> Figure:
     """Observed against predicted, with the identity, the line and its band, smooth and means."""
     notes = [_line(result), *_caveats([result], [points], development)]
-    sheet = _canvas(result, "Calibration", development, notes, height=4.45, width=6.2)
+    headings = _headings(result, "Calibration", development)
+    sheet = Canvas(*headings, notes, height=4.45, width=6.2, stale=result.stale)
     axes = sheet.axes(0.7, 0.05, 3.8, 3.8)
-    marks.agreement(axes, result, points)
+    _draw_agreement(axes, result, points, _FULL)
     axes.set(xlabel=f"Predicted ({result.unit})", ylabel=f"Observed ({result.unit})")
     axes.legend(loc="upper left", bbox_to_anchor=(1.02, 1))
     return sheet.figure
@@ -37,28 +54,28 @@ def residuals(result: StudyCalibration, points: Points, development: Collection[
     """The observation less its prediction, or over it, against the prediction and against time."""
     is_log, has_time = result.scale == "log", bool(np.isfinite(points.time).any())
     height: Height = np.divide if is_log else np.subtract
-    notes = list(_caveats([result], [points], development))
-    sheet = _canvas(result, "Residuals", development, notes, height=3.65, width=canvas.WIDTH)
+    notes = _caveats([result], [points], development)
+    headings = _headings(result, "Residuals", development)
+    sheet = Canvas(*headings, notes, height=3.65, stale=result.stale)
     first = sheet.axes(0.7, 0.35, 3.05 if has_time else 6.3, 2.7)
     first.set(xscale=result.scale, yscale=result.scale, xlabel=f"Predicted ({result.unit})")
     first.set_ylabel("Observed / predicted" if is_log else f"Observed − predicted ({result.unit})")
-    panels = [first]
     with np.errstate(divide="ignore", invalid="ignore"):
-        heights = marks.as_printed(height(points.observed, points.predicted), result.scale)
-        marks.scatter(first, marks.as_printed(points.predicted, result.scale), heights, points.blq)
-        marks.fit(first, result, height)
+        heights = _as_printed(height(points.observed, points.predicted), result.scale)
+        _draw_samples(first, _as_printed(points.predicted, result.scale), heights, points.blq)
+        _draw_fit(first, result, height)
     if has_time:
-        panels.append(second := sheet.axes(4, 0.35, 3.05, 2.7))
+        second = sheet.axes(4, 0.35, 3.05, 2.7)
         second.set_yscale(result.scale)  # `sharey` takes over the ticks, but not the transform
         second.sharey(first)
         second.tick_params(labelleft=False)
         second.set_xlabel(f"Time ({points.time_unit or 'unit not stated'})")
-        marks.scatter(second, marks.as_printed(points.time, "linear"), heights, points.blq)
-    for axes in panels:
-        axes.axhline(float(is_log), label="No error", **marks.IDEAL)
-        canvas.graduate(axes.xaxis, *axes.get_xlim(), axes.get_xscale() == "log")
-    canvas.graduate(first.yaxis, *first.get_ylim(), is_log)
-    sheet.legend(0.7, 0.12, *panels)
+        _draw_samples(second, _as_printed(points.time, "linear"), heights, points.blq)
+    for axes in sheet.figure.axes:
+        axes.axhline(float(is_log), label="No error", **_IDEAL)
+        canvas.set_ticks(axes.xaxis, *axes.get_xlim(), axes.get_xscale() == "log")
+    canvas.set_ticks(first.yaxis, *first.get_ylim(), is_log)
+    sheet.legend(0.7, 0.12)
     return sheet.figure
 
 
@@ -74,17 +91,17 @@ def panels(
     sheet = Canvas(
         f"Observed against predicted for {first.model}, study by study",
         f"{circumstances(first.prediction, first.endpoint).capitalize()}; axes differ",
-        [*_slopes(first), *_caveats(results, points, development)],
+        [_SLOPES[first.scale], *_caveats(results, points, development)],
         height=body + 0.25,
-        stale=any(each.stale for each in results),
+        stale=any(result.stale for result in results),
     )
     for place, (result, own) in enumerate(zip(results, points, strict=True)):
         left, top = 0.6 + place % across * pitch, 0.64 + place // across * (side + 0.58)
         sheet.text(left, top - 0.21, _name(result, development, int(15 * pitch)), size=SMALL)
-        facts = f"slope {canvas.typeset(number(result.slope, 2))}; {result.unit}"
+        facts = f"slope {typeset(number(result.slope, 2))}; {result.unit}"
         sheet.text(left, top - 0.08, facts, size=SMALL - 0.5, color=GREY)
-        marks.agreement(sheet.axes(left, top, side, side), result, own, marks.REDUCED)
-    sheet.legend(0.6, 0.1, *sheet.figure.axes)
+        _draw_agreement(sheet.axes(left, top, side, side), result, own, _REDUCED)
+    sheet.legend(0.6, 0.1)
     sheet.text(0.3 + sheet.width / 2, body + 0.08, "Predicted", ha="center")
     sheet.text(0.2, 0.15 + body / 2, "Observed", ha="center", rotation=90, rotation_mode="anchor")
     return sheet.figure
@@ -98,29 +115,30 @@ def lines(
 ) -> Figure:
     """Each study's line over its own range. `factors` bring them to the first one's unit."""
     first = results[0]
-    drawn = [(r, f) for r, f in zip(results, factors, strict=True) if f and r.curve]
-    drawn.sort(key=lambda pair: pair[0].study)
+    pairs = sorted(zip(results, factors, strict=True), key=lambda pair: pair[0].study)
+    drawn = [(result, factor) for result, factor in pairs if factor and result.curve]
+    has_internal = any(result.study in development for result, _ in drawn)
     is_named, missing = len(drawn) <= MOST_NAMED, len(results) - len(drawn)
     sheet = Canvas(
         f"Calibration lines of {first.model}",
         f"{count(len(drawn), 'study')}; {circumstances(first.prediction, first.endpoint)}",
         [
             "Each line spans its own study's predictions. Dashed: the identity.",
-            *_slopes(first),
-            f"{_DEVELOPMENT} Its line is dotted." * any(r.study in development for r, _ in drawn),
-            f"Not drawn, having no line in this unit: {count(missing, 'study')}." * bool(missing),
+            _SLOPES[first.scale],
+            f"{_DEVELOPMENT} Its line is dotted." if has_internal else "",
+            f"Not drawn, with no line in this unit: {count(missing, 'study')}." if missing else "",
         ],
         height=4.2,
         width=canvas.WIDTH if is_named else 4.6,
-        stale=any(each.stale for each in results),
+        stale=any(result.stale for result in results),
     )
     axes = sheet.axes(0.7, 0.05, 3.55, 3.55)
     axes.set(xscale=first.scale, yscale=first.scale)
     axes.set(xlabel=f"Predicted ({first.unit})", ylabel=f"Fitted observation ({first.unit})")
-    ends = []
+    ends, right = [], sheet.width - canvas.MARGIN
     colours = cycle(canvas.PALETTE if is_named else [BLUE])
     for place, ((result, factor), colour) in enumerate(zip(drawn, colours, strict=False), 1):
-        x, y = factor * marks.columns(result.curve, "predicted", "observed")
+        x, y = factor * _columns(result.curve, "predicted", "observed")
         is_internal = result.study in development
         dashes, alpha = ":" if is_internal else "-", 1 if is_named else 0.35
         axes.plot(x, y, dashes, color=colour, linewidth=1.1, alpha=alpha)
@@ -130,13 +148,11 @@ def lines(
             sheet.text(4.62, row, str(place), ha="right", size=SMALL)
             sheet.text(4.66, row, "—", color=colour, weight="bold")
             sheet.text(4.83, row, _name(result, development, 22), size=SMALL)
-            sheet.text(sheet.width - MARGIN, row, _term(result, "slope"), ha="right", size=SMALL)
+            sheet.text(right, row, typeset(with_term(result, "slope")), ha="right", size=SMALL)
     if is_named:
         sheet.text(4.83, 0.14, "Study", size=SMALL, weight="bold")
-        sheet.text(
-            sheet.width - MARGIN, 0.14, "Slope (95% CI)", ha="right", size=SMALL, weight="bold"
-        )
-    marks.square(axes)
+        sheet.text(right, 0.14, "Slope (95% CI)", ha="right", size=SMALL, weight="bold")
+    _square(axes)
     _number(axes, ends)
     return sheet.figure
 
@@ -147,56 +163,105 @@ def _number(axes: Axes, curves: Sequence[tuple[Floats, Floats, str]]) -> None:
     for place, (x, y, colour) in enumerate(curves, 1):
         inches = axes.transData.transform(np.column_stack([x, y])) / axes.figure.dpi
         room = np.linalg.norm(inches[:, None] - taken, axis=2).min(axis=1)
-        at = max(range(len(x)), key=lambda each: (min(room[each], 0.15), each))
+        at = max(range(len(x)), key=lambda point: (min(room[point], 0.15), point))
         taken = np.vstack([taken, inches[at]])
         axes.plot(x[at], y[at], "o", ms=9.5, mfc="white", mec=colour, mew=0.8, zorder=4)
         axes.text(x[at], y[at], str(place), size=6, ha="center", va="center_baseline", zorder=5)
 
 
-def _canvas(
-    result: StudyCalibration,
-    what: str,
-    development: Collection[str],
-    notes: Iterable[str],
-    *,
-    height: float,
-    width: float,
-) -> Canvas:
+def _headings(result: StudyCalibration, what: str, development: Collection[str]) -> tuple[str, str]:
     size = f"{count(result.participants, 'participant')}, {count(result.samples, 'sample')}"
-    subtitle = f"{size}; {circumstances(result.prediction, result.endpoint)}"
     title = f"{what} of {result.model} in {_name(result, development, len(result.study))}"
-    return Canvas(title, subtitle, notes, height=height, width=width, stale=result.stale)
+    return title, f"{size}; {circumstances(result.prediction, result.endpoint)}"
 
 
 def _name(result: StudyCalibration, development: Collection[str], most: int) -> str:
-    return canvas.shortened(result.study, most) + " †" * (result.study in development)
-
-
-def _slopes(result: StudyCalibration) -> Iterator[str]:
-    if result.scale == "log":
-        yield "Slopes are of ln observed on ln predicted."
+    return canvas.shortened(result.study, most) + (" †" if result.study in development else "")
 
 
 def _line(result: StudyCalibration) -> str:
     if result.slope is None:
         return "These data determine no line."
     what = "ln observed on ln predicted" if result.scale == "log" else "observed on predicted"
-    terms = f"intercept {_term(result, 'intercept')}, slope {_term(result, 'slope')}"
-    return f"Regression of {what}, with 95% CIs: {terms}."
-
-
-def _term(result: StudyCalibration, name: str) -> str:
-    return canvas.typeset(with_term(result, name))
+    terms = f"intercept {with_term(result, 'intercept')}, slope {with_term(result, 'slope')}"
+    return f"Regression of {what}, with 95% CIs: {typeset(terms)}."
 
 
 def _caveats(
     results: Sequence[StudyCalibration], points: Sequence[Points], development: Collection[str]
 ) -> Iterator[str]:
-    if any(each.study in development for each in results):
+    if any(result.study in development for result in results):
         yield _DEVELOPMENT
-    if any(len(each.predicted) > marks.MOST_POINTS for each in points):
+    if any(len(own.predicted) > _MOST_POINTS for own in points):
         yield "Where samples are many, darker hexagons hold more of them, on a log scale."
-    if not all(len(each.predicted) for each in points):
+    if not all(len(own.predicted) for own in points):
         yield "Points are absent where the rows were purged or may not be read."
-    if aside := sum(each.set_aside for each in results):
+    if aside := sum(result.set_aside for result in results):
         yield f"Set aside from the fit: {count(aside, 'sample')}."
+
+
+def _draw_agreement(axes: Axes, result: StudyCalibration, points: Points, size: int) -> None:
+    axes.set(xscale=result.scale, yscale=result.scale)
+    x, y = _as_printed(np.array([points.predicted, points.observed]), result.scale)
+    _draw_samples(axes, x, y, points.blq, size)
+    _draw_fit(axes, result, lambda observed, _: observed, size)
+    _square(axes, size)
+
+
+def _as_printed(values: Floats, scale: str) -> Floats:
+    """Participants' values to the precision of print; NaN where the axis has no place for one.
+
+    They are rounded before they are drawn, since the limits of the axes would betray them too.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        places = np.log(values) if scale == "log" else values
+    shown = places[np.isfinite(places)]
+    extent = (np.ptp(shown) or abs(shown[0])) if shown.size else 0
+    step = 2 ** np.ceil(np.log2((extent or 1) / _MOST_STEPS))
+    places = np.where(np.isfinite(places), np.rint(places / step) * step, np.nan)
+    return np.exp(places) if scale == "log" else places
+
+
+def _square(axes: Axes, size: int = _FULL) -> None:
+    """Both axes alike, so that the identity is the diagonal."""
+    ends = (*axes.get_xlim(), *axes.get_ylim())
+    low, high = min(ends), max(ends)
+    axes.plot([low, high], [low, high], label="Identity", **_IDEAL)
+    axes.set(xlim=(low, high), ylim=(low, high))
+    for axis in (axes.xaxis, axes.yaxis):
+        canvas.set_ticks(axis, low, high, axis.get_scale() == "log", most=size)
+
+
+def _draw_samples(axes: Axes, x: Floats, y: Floats, blq: Flags, size: int = _FULL) -> None:
+    shown = np.isfinite(x) & np.isfinite(y)
+    measured, censored = (x[shown & ~blq], y[shown & ~blq]), (x[shown & blq], y[shown & blq])
+    samples = len(measured[0])
+    style: dict[str, Any] = {"color": GREY, "ms": size / 2, "zorder": 1}
+    style["rasterized"] = shown.sum() > _MOST_VECTORS
+    if samples > _MOST_POINTS:
+        cells: dict[str, Any] = {"gridsize": 8 * size, "bins": "log", "cmap": _DENSITY, "mincnt": 1}
+        cells |= {"xscale": axes.get_xscale(), "yscale": axes.get_yscale()}
+        axes.hexbin(measured[0], measured[1], **cells, linewidths=0.1, rasterized=True)
+    elif samples:
+        alpha = float(np.clip(7 / samples**0.5, 0.2, 0.6))
+        axes.plot(*measured, "o", mew=0, alpha=alpha, label="Sample", **style)
+    if len(censored[0]):
+        axes.plot(*censored, "v", mew=0.5, mfc="none", label="Below this limit", **style)
+
+
+def _draw_fit(axes: Axes, result: StudyCalibration, height: Height, size: int = _FULL) -> None:
+    if result.curve:
+        curve = _columns(result.curve, "predicted", "observed", "ci_lower", "ci_upper", "smooth")
+        x, (line, lower, upper, smooth) = curve[0], height(curve[1:], curve[0])
+        axes.plot(x, line, color=BLUE, linewidth=size / 4.5, label="Fitted line")
+        if np.isfinite(lower).any():
+            axes.fill_between(x, lower, upper, color=BLUE, alpha=0.16, lw=0, label="95% band")
+        axes.plot(x, smooth, color=canvas.VERMILION, lw=size / 5.5, dashes=(5, 1.2), label="Smooth")
+    if result.ranges:
+        x, y = _columns(result.ranges, "mean_predicted", "mean_observed")
+        hollow: dict[str, Any] = {"mfc": "white", "mec": INK, "mew": 0.9}
+        axes.plot(x, height(y, x), "D", ms=size * 0.75, zorder=4, label="Range mean", **hollow)
+
+
+def _columns(items: Sequence[object], *names: str) -> Floats:
+    return np.array([[getattr(item, name) for item in items] for name in names], float)

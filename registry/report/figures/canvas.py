@@ -58,6 +58,7 @@ _STYLE = {
     "pdf.fonttype": 42,
 }
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+_LEGEND: dict[str, Any] = {"borderpad": 0, "borderaxespad": 0, "columnspacing": 1.2}
 _LONGEST_NAME = 48
 _MOST_TICKS = 7
 _drawing = RLock()
@@ -72,7 +73,7 @@ def styled() -> Iterator[None]:
         yield
 
 
-class _Shown(Figure):
+class _NotebookFigure(Figure):
     def _repr_png_(self) -> bytes:
         """A notebook shows a figure unasked only if pyplot made it."""
         return render(self, "png", dpi=130)
@@ -93,17 +94,15 @@ class Canvas:
     ) -> None:
         room = width - 2 * MARGIN
         above = _lines(title, room, size=10, weight="bold") + _lines(subtitle, room, color=GREY)
-        above += _lines(STALE * stale, room, color=VERMILION, weight="bold")
-        below = [
-            line for run in _runs(notes, room) for line in _lines(run, room, size=SMALL, color=GREY)
-        ]
+        above += _lines(STALE if stale else "", room, color=VERMILION, weight="bold")
+        below = [line for run in _runs(notes, room) for line in wrapped(run, room, SMALL)]
         self._top = MARGIN + 0.17 * len(above) + 0.08
         self.width, self._height = width, self._top + height + 0.14 * len(below) + MARGIN
-        self.figure: Figure = _Shown((width, self._height), facecolor="white")
+        self.figure: Figure = _NotebookFigure((width, self._height), facecolor="white")
         for place, (line, style) in enumerate(above):
             self.text(MARGIN, MARGIN + 0.17 * (place + 0.5) - self._top, line, **style)
-        for place, (line, style) in enumerate(below):
-            self.text(MARGIN, height + 0.14 * (place + 0.5), line, **style)
+        for place, line in enumerate(below):
+            self.text(MARGIN, height + 0.14 * (place + 0.5), line, size=SMALL, color=GREY)
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
         """`y` is the middle of a line of text."""
@@ -117,24 +116,13 @@ class Canvas:
         axes.tick_params(color=GREY, labelcolor=INK, labelsize=SMALL, length=2.5, width=0.6)
         return axes
 
-    def legend(self, x: float, y: float, *panels: Axes) -> None:
-        """One line that names each kind of mark in these panels once."""
-        marks = {
-            label: artist
-            for axes in panels
-            for artist, label in zip(*axes.get_legend_handles_labels(), strict=True)
-        }
+    def legend(self, x: float, y: float) -> None:
+        """One line that names each kind of mark in the figure once."""
+        panels = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in self.figure.axes)
+        marks = {label: artist for panel in panels for artist, label in panel}
         if marks:
-            place, spacing = (x / self.width, self._up(y)), {"borderpad": 0, "borderaxespad": 0}
-            self.figure.legend(
-                marks.values(),
-                marks,
-                loc="center left",
-                bbox_to_anchor=place,
-                ncols=len(marks),
-                columnspacing=1.2,
-                **spacing,
-            )
+            style = _LEGEND | {"ncols": len(marks), "bbox_to_anchor": (x / self.width, self._up(y))}
+            self.figure.legend(marks.values(), marks, loc="center left", **style)
 
     def rule(self, y: float) -> None:
         ends = MARGIN / self.width, 1 - MARGIN / self.width
@@ -144,14 +132,14 @@ class Canvas:
         return 1 - (self._top + y) / self._height
 
 
-def graduate(axis: Axis, low: float, high: float, is_log: bool, most: int = _MOST_TICKS) -> None:
+def set_ticks(axis: Axis, low: float, high: float, is_log: bool, most: int = _MOST_TICKS) -> None:
     """Round ticks, written as plain numbers on either scale."""
     ticks = np.asarray(MaxNLocator(most - 1, steps=[1, 2, 5, 10]).tick_values(low, high))
     if is_log and high > 2.5 * low:
         decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
         for steps in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
             ticks = np.outer(decades, steps).ravel()
-            if len(ticks := ticks[(low <= ticks) & (ticks <= high)]) <= most:
+            if np.count_nonzero((low <= ticks) & (ticks <= high)) <= most:
                 break
     axis.set_major_locator(FixedLocator(ticks[(low <= ticks) & (ticks <= high)].tolist(), most))
     axis.set_minor_locator(NullLocator())
@@ -192,7 +180,8 @@ def format_of(path: str | os.PathLike[str]) -> str:
 @styled()
 def render(figure: Figure, suffix: str, dpi: int = 300) -> bytes:
     """One figure always gives the same bytes."""
-    figure.savefig(file := BytesIO(), format=suffix, dpi=dpi, metadata=_UNDATED[suffix])
+    file = BytesIO()
+    figure.savefig(file, format=suffix, dpi=dpi, metadata=_UNDATED[suffix])
     return file.getvalue()
 
 

@@ -1,14 +1,48 @@
-"""Commands that verify, copy and purge."""
+"""Commands that keep a registry: sync, verify, copy and purge."""
 
+import gc
 import sys
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from registry.cli.options import opened
-from registry.cli.output import emit, json_option
+from registry.cli.output import REFUSED, emit, json_option
 
 _path = click.argument("path", type=click.Path(path_type=Path))
+
+
+@click.command()
+@click.option("--workers", type=click.IntRange(1), metavar="N", help="Evaluate on N processes.")
+@click.option("--scheduler", metavar="ADDRESS", help="Evaluate on this Dask cluster.")
+@click.option("--cron", metavar="EXPRESSION", help="Keep running on this crontab schedule.")
+@click.option(
+    "--fail-on",
+    multiple=True,
+    type=click.Choice(["change", "refusal"]),
+    help="Exit with 1 if this run computed a synthesis, or 3 if it refused one. Repeatable.",
+)
+@json_option
+def sync(cron: str | None, fail_on: tuple[str, ...], as_json: bool, **where: Any) -> None:
+    """Bring every evaluation, calibration and synthesis up to date, and say what moved."""
+    if where["workers"] and where["scheduler"]:
+        raise click.UsageError("Choose one of --workers and --scheduler.")
+    if cron is not None:
+        if fail_on:
+            raise click.UsageError("--fail-on sets the exit status, and --cron does not exit.")
+        opened().sync_on_schedule(cron, partial(emit, as_json=as_json), **where)
+        return
+    gc.disable()  # one run makes millions of objects, and next to no cycles
+    outcome = opened().sync(**where)
+    emit(outcome, as_json)
+    if outcome.failed:
+        raise click.exceptions.Exit(1)
+    if "refusal" in fail_on and outcome.refused:
+        raise click.exceptions.Exit(REFUSED)
+    if "change" in fail_on and outcome.changes:
+        raise click.exceptions.Exit(1)
 
 
 @click.command()
@@ -32,21 +66,15 @@ def verify(head: str | None, no_replay: bool, as_json: bool) -> None:
 @click.option("--study", multiple=True, help="With --summaries, only this study. Repeatable.")
 @json_option
 def export(
-    path: Path,
-    with_rows: bool,
-    synthesis: str | None,
-    summaries: bool,
-    model: tuple[str, ...],
-    study: tuple[str, ...],
-    as_json: bool,
+    path: Path, with_rows: bool, synthesis: str | None, summaries: bool, as_json: bool, **only: Any
 ) -> None:
     """Write a new folder: a copy of the registry, a site's summaries, or one synthesis."""
     if [with_rows, summaries, synthesis is not None].count(True) > 1:
         raise click.UsageError("Choose one of --with-rows, --synthesis and --summaries.")
-    if (model or study) and not summaries:
+    if any(only.values()) and not summaries:
         raise click.UsageError("--model and --study go with --summaries.")
     if summaries:
-        emit(opened().export_summaries(path, model=model, study=study), as_json)
+        emit(opened().export_summaries(path, **only), as_json)
     elif synthesis is not None:
         emit(opened().export_synthesis(path, synthesis), as_json)
     else:

@@ -1,12 +1,17 @@
-"""Participants' series of observations, and how much each value can tell."""
+"""Participants' series of observations, how they were rounded, and how much each value can tell."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from math import floor, inf, log10
 
 import numpy as np
 
-from registry.overlap.rounding import Floats, Ints, Rounding, written_digits
+from registry.overlap.arrays import Floats, Ints, starts
 
+_DIGITS_READ, _DIGITS_HASHED = 6, 3
+# Steps that do not nest must be this much wider, or most values would lie across two of them.
+_WIDENING = 2.5
 ENOUGH_SAMPLES = 6
 """With this many, one participant can show an overlap."""
 SCATTER = 0.4
@@ -18,6 +23,73 @@ leave: however alike two protocols are, they do not foretell a value more closel
 # Arithmetic, or a molar mass of four digits, blurs whatever digits come after this.
 _FINEST = 1e-4
 _STORED = np.dtype("<f8")
+
+
+@dataclass(frozen=True)
+class DecimalRounding:
+    """To `digits` significant digits, but no finer than 10 ** `place`, in a unit of `scale`."""
+
+    scale: float
+    digits: int
+    place: float
+
+    def step(self, values: Floats) -> Floats:
+        exponent = np.maximum(_magnitude(values / self.scale) + 1 - self.digits, self.place)
+        step: Floats = self.scale * np.exp(exponent * np.log(10))
+        return step
+
+    def nearest(self, values: Floats) -> Floats:
+        step = self.step(values)
+        return np.rint(values / step) * step
+
+    def simplified(self, least: float) -> "DecimalRounding":
+        """For values from `least` up, in a form that many studies have in common."""
+        decades = floor(log10(self.scale) + 1e-9)
+        scale, digits = round(self.scale / 10.0**decades, 9), min(self.digits, _DIGITS_HASHED)
+        place_matters = least / self.scale < 0.9999 * 10 ** (self.place + digits - 1)
+        return DecimalRounding(scale, digits, self.place + decades if place_matters else -inf)
+
+    def shared_with(self, other: "DecimalRounding") -> "Rounding":
+        """The coarser of the two; but roundings in molar and in mass units do not nest."""
+        digits = min(self.digits, other.digits)
+        if self.scale == other.scale:
+            return DecimalRounding(self.scale, digits, max(self.place, other.place))
+        relative = 10.0 ** (1 - digits)
+        absolute = max(self.scale * 10**self.place, other.scale * 10**other.place)
+        return LogRounding(_WIDENING * relative, absolute / relative)
+
+
+@dataclass(frozen=True)
+class LogRounding:
+    """Steps of `relative` times the value plus `offset`, which favour no unit."""
+
+    relative: float
+    offset: float
+
+    def step(self, values: Floats) -> Floats:
+        return self.relative * (values + self.offset)
+
+    def nearest(self, values: Floats) -> Floats:
+        cell = np.rint(np.log(values + self.offset) / self.relative)
+        nearest: Floats = np.exp(cell * self.relative) - self.offset
+        return nearest
+
+
+Rounding = DecimalRounding | LogRounding
+
+
+def written_digits(values: Floats) -> tuple[Floats, Floats]:
+    """How many significant digits each value has, and the power of ten of its last."""
+    magnitude = _magnitude(values)
+    shift = np.exp((_DIGITS_READ - 1 - magnitude) * np.log(10))
+    mantissa = np.rint(values * shift).astype(np.int32)
+    zeros = np.sum([mantissa % 10**power == 0 for power in range(1, _DIGITS_READ)], axis=0)
+    digits = _DIGITS_READ - zeros
+    return digits, magnitude + 1 - digits
+
+
+def _magnitude(values: Floats) -> Floats:
+    return np.floor(np.log10(values) + 1e-7)
 
 
 def pack(participant: Ints, occasion: Ints, time: Floats, observed: Floats) -> bytes:
@@ -43,7 +115,7 @@ class Cohort:
         self.sizes = np.diff(np.flatnonzero(stored == 0), prepend=-1) - 1
         self.values: Floats = written * scale
         digits, places = written_digits(written)
-        self.rounding = Rounding(scale, int(digits.max()), places.min())
+        self.rounding = DecimalRounding(scale, int(digits.max()), places.min())
         self._last_digit: Floats = scale * np.exp(places * np.log(10))
 
     @cached_property
@@ -119,13 +191,3 @@ def surprise(values: Floats, previous: Floats, scatter: Floats, grain: Floats) -
     spread = np.minimum(scatter, 2 * np.abs(values - previous) + grain)
     nats: Floats = np.log(np.maximum(spread / grain, 1))
     return nats
-
-
-def starts(sizes: Ints) -> Ints:
-    return np.append(0, sizes).cumsum()[:-1]
-
-
-def ranges(first: Ints, sizes: Ints) -> tuple[Ints, Ints]:
-    """The members of all these ranges: which range each is of, and its number."""
-    which = np.arange(len(sizes)).repeat(sizes)
-    return which, np.arange(len(which)) + (first - starts(sizes))[which]
