@@ -25,6 +25,7 @@ _PARTS = {
 }
 _WHOLE = ("id", "model", "versus", "metric", "prediction", "endpoint", "plan", "stratum", "unit")
 _POOLED = ("status", "k", "estimate", "ci_lower", "ci_upper", "pi_lower", "pi_upper", "verdict")
+_CALIBRATION = ("id", "model", "study", "not_external", "prediction", "unit", "stale")
 _WIDEST_COLUMN = 45
 _MOST_ROWS = 2**20 - 1
 """Excel's limit, beyond which XlsxWriter drops rows in silence."""
@@ -67,7 +68,7 @@ def _tables(snapshot: Snapshot) -> Iterator[tuple[str, Listing]]:
     yield "strata", _listed(strata)
     yield from ((name, part_of(syntheses, part)) for name, part in _PARTS.items())
     ranges = (
-        _values(calibration, ("id", "model", "study", "prediction", "unit", "stale")) | vars(row)
+        _values(calibration, _CALIBRATION) | vars(row)
         for calibration in snapshot.calibrations
         for row in calibration.ranges
     )
