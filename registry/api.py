@@ -328,7 +328,7 @@ class Registry:
         Studies are evaluated here, or on one of: any `executor`, a number of local `workers`, or
         the Dask cluster at the address `scheduler`.
         """
-        if sum(each is not None for each in (executor, workers, scheduler)) > 1:
+        if sum(choice is not None for choice in (executor, workers, scheduler)) > 1:
             raise InvalidValue("Give only one of executor, workers and scheduler.")
         if workers is None and scheduler is None:
             return sync(self.database, executor)
@@ -379,7 +379,7 @@ class Registry:
         """
         from registry.maintenance.site_export import export
 
-        models, studies = ([each] if isinstance(each, str) else each for each in (model, study))
+        models, studies = ([names] if isinstance(names, str) else names for names in (model, study))
         return export(self.database, Path(path), models, studies)
 
     def export_synthesis(self, path: Location, id: int | str) -> Export:

@@ -20,7 +20,7 @@ def common_samples(sets: Sequence[Columns]) -> list[NDArray[np.intp]]:
     that these leave tied pair up in order of their observations, which must then agree.
     """
     keys = ["participant"]
-    keys += ["occasion"] if all(pd.notna(each["occasion"]).all() for each in sets) else []
+    keys += ["occasion"] if all(pd.notna(samples["occasion"]).all() for samples in sets) else []
     clock = next(
         (c for c in ("hours", "time") if not any(np.isnan(e[c]).any() for e in sets)), None
     )

@@ -72,7 +72,7 @@ def calibration_options(
     scale: str, ranges: Iterable[float] | None, at: Iterable[float] | float | None
 ) -> dict[str, Any]:
     check_scale(scale)
-    cuts = tuple(sorted({float(each) for each in (() if ranges is None else ranges)}))
+    cuts = tuple(sorted({float(cut) for cut in (() if ranges is None else ranges)}))
     points = () if at is None else tuple(map(float, at if isinstance(at, Iterable) else [at]))
     if not all(map(isfinite, cuts + points)):
         raise InvalidValue("The ranges, and the predictions to fit at, must be finite numbers.")

@@ -79,7 +79,7 @@ def calibrate(
 def check(model: str, metric: str, as_json: bool, **options: Any) -> None:
     """Run the gate on the pool that `synthesize` would make. Nothing is stored."""
     emit(ruling := opened().check(model, metric, **given(options)), as_json)
-    if not any(each.ok for each in (ruling, *ruling.strata)):
+    if not any(stratum.ok for stratum in (ruling, *ruling.strata)):
         raise click.exceptions.Exit(REFUSED)
 
 

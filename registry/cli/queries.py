@@ -68,7 +68,7 @@ def list_(
         raise click.UsageError("Choose one of --csv and --json.")
     if plot and kind != "links":
         raise click.UsageError("Of the lists, only links has a figure. Try `pkreg show ID --plot`.")
-    conditions = [split_pair(each, "--where") for each in where]
+    conditions = [split_pair(condition, "--where") for condition in where]
     columns, rows = opened().rows(kind, conditions, as_of)
     if as_csv:
         write_csv(sys.stdout, columns, rows)

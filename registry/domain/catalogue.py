@@ -79,8 +79,10 @@ class Catalogue:
         self.plans = Index[Plan]("plan", kinds[Plan])
         self.links: list[Link] = kinds[Link]
         self.evidence: dict[Subject, list[Evidence]] = {}
-        for each in (*kinds[Estimate], *kinds[PredictionSet]):
-            self.evidence.setdefault((each.model, each.prediction, each.endpoint), []).append(each)
+        for offer in (*kinds[Estimate], *kinds[PredictionSet]):
+            self.evidence.setdefault((offer.model, offer.prediction, offer.endpoint), []).append(
+                offer
+            )
         self.sets: list[PredictionSet] = kinds[PredictionSet]
         self.paired: dict[Subject, dict[str, PredictionSet]] = {}
         for paired in self.sets:

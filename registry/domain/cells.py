@@ -17,10 +17,10 @@ def cell(value: object, digits: int = 4) -> str:
         case float():
             return f"{value:.{digits}g}"
         case dict():
-            texts = {name: cell(each, digits) for name, each in value.items()}
+            texts = {name: cell(item, digits) for name, item in value.items()}
             return " ".join(f"{name}={text}" for name, text in texts.items() if text)
         case list() | tuple():
-            return "|".join(cell(each, digits) or "none" for each in value)
+            return "|".join(cell(item, digits) or "none" for item in value)
     return " ".join(str(value).split())
 
 

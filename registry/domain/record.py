@@ -35,7 +35,9 @@ class Record:
 
     def content(self) -> dict[str, Any]:
         # Empty fields are skipped, so that a column added later leaves old hashes as they are.
-        values = ((each.name, getattr(self, each.name)) for each in fields(self) if each.compare)
+        values = (
+            (field.name, getattr(self, field.name)) for field in fields(self) if field.compare
+        )
         stated = {name: value for name, value in values if value not in (None, (), {})}
         # A paper's -0.00 is stored as 0.0, and must have the same hash when it is read back.
         return {name: v + 0.0 if type(v) is float else v for name, v in stated.items()}

@@ -73,8 +73,8 @@ def span(lower: float | None, upper: float | None, decimals: int | None = None) 
 
 def with_interval(figure: Estimated, decimals: int | None = None) -> str:
     decimals = decimals_of(figure) if decimals is None else decimals
-    ends = f" ({span(figure.ci_lower, figure.ci_upper, decimals)})"
-    return number(figure.estimate, decimals) + ends * (figure.ci_lower is not None)
+    estimate, ends = number(figure.estimate, decimals), (figure.ci_lower, figure.ci_upper)
+    return estimate if figure.ci_lower is None else f"{estimate} ({span(*ends, decimals)})"
 
 
 def unit_of(metric: str | None, unit: str | None) -> str:

@@ -65,7 +65,7 @@ def unhandled(pool: Pool) -> list[Dependence]:
         return pool.dependences
     if pool.options.overlap == "keep-largest":
         sizes = pool.sizes
-        return [each for each in pool.dependences if not (sizes[each.study] and sizes[each.other])]
+        return [pair for pair in pool.dependences if not (sizes[pair.study] and sizes[pair.other])]
     return beyond_covariance(pool)
 
 

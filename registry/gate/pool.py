@@ -56,7 +56,9 @@ class Pool:
     def without(self, reasons: Mapping[Candidate, LeftOut]) -> "Pool":
         return replace(
             self,
-            candidates=tuple(each for each in self.candidates if each not in reasons),
+            candidates=tuple(
+                candidate for candidate in self.candidates if candidate not in reasons
+            ),
             left_out=(*self.left_out, *reasons.values()),
             turned_away=(*self.turned_away, *(e for e in reasons if e.row.reported_metric)),
         )

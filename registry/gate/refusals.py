@@ -21,11 +21,12 @@ _NEEDS = {
 
 
 def _names(culprits: Culprits) -> str:
-    return listed(dict.fromkeys(each.name for each in culprits))
+    return listed(dict.fromkeys(culprit.name for culprit in culprits))
 
 
 def _has(culprits: Culprits) -> str:
-    return f"{_names(culprits)} {'has' if len({each.name for each in culprits}) == 1 else 'have'}"
+    is_one = len({culprit.name for culprit in culprits}) == 1
+    return f"{_names(culprits)} {'has' if is_one else 'have'}"
 
 
 def _excluding(names: Iterable[str]) -> str:
@@ -33,7 +34,7 @@ def _excluding(names: Iterable[str]) -> str:
 
 
 def _leave_out(culprits: Culprits) -> str:
-    return f"Leave out {_names(culprits)}: " + _excluding([each.name for each in culprits])
+    return f"Leave out {_names(culprits)}: " + _excluding([culprit.name for culprit in culprits])
 
 
 def _other_model(pool: Pool, culprits: Culprits) -> Words:
@@ -42,7 +43,7 @@ def _other_model(pool: Pool, culprits: Culprits) -> Words:
 
 
 def _other_prediction(pool: Pool, culprits: Culprits) -> Words:
-    offered = listed(sorted({f"{each.prediction} {each.endpoint}" for each in culprits}))
+    offered = listed(sorted({f"{culprit.prediction} {culprit.endpoint}" for culprit in culprits}))
     reason = f"{_has(culprits)} {offered} predictions, not {pool.prediction} {pool.endpoint}."
     return reason, _leave_out(culprits)
 
@@ -53,17 +54,17 @@ def _other_metric(pool: Pool, culprits: Culprits) -> Words:
 
 
 def _development_data(pool: Pool, culprits: Culprits) -> Words:
-    return " ".join(pool.development[each.name] for each in culprits), _leave_out(culprits)
+    return " ".join(pool.development[culprit.name] for culprit in culprits), _leave_out(culprits)
 
 
 def _no_variance(pool: Pool, culprits: Culprits) -> Words:
-    why = "".join(f" {note}" for each in culprits for note in each.notes)
+    why = "".join(f" {note}" for culprit in culprits for note in culprit.notes)
     remedy = "Register its uncertainty: pkreg add estimate ... --se VALUE --supersede --reason TEXT"
     return f"{_has(culprits)} no usable variance.{why}", f"{remedy}\n{_leave_out(culprits)}"
 
 
 def _other_unit(pool: Pool, culprits: Culprits) -> Words:
-    stated = listed([f"{each.name} is in {each.row.reported_unit}" for each in culprits])
+    stated = listed([f"{culprit.name} is in {culprit.row.reported_unit}" for culprit in culprits])
     reason = f"{stated}, which does not convert exactly to {pool.unit}."
     remedy = _leave_out(culprits)
     if pool.metric.dimension == "log-concentration":
@@ -79,15 +80,15 @@ def _other_unit(pool: Pool, culprits: Culprits) -> Words:
 
 def _mixed_matrices(pool: Pool, culprits: Culprits) -> Words:
     groups = defaultdict(list)
-    for each in culprits:
-        groups[each.study.groups["matrix"]].append(each)
+    for culprit in culprits:
+        groups[culprit.study.groups["matrix"]].append(culprit)
     smallest_first = sorted(groups.items(), key=lambda group: len(group[1]))
     reason = "; ".join(f"{_names(studies)} measured {matrix}" for matrix, studies in smallest_first)
     return f"{reason}.", "Pool them apart: --by matrix"
 
 
 def _entered_twice(pool: Pool, culprits: Culprits) -> Words:
-    counts = Counter(each.name for each in culprits)
+    counts = Counter(culprit.name for culprit in culprits)
     reason = listed([f"{name} has {count} figures" for name, count in counts.items()])
     remedy = "Find the spare one with `pkreg list estimates`, then: pkreg retract estimate ID"
     return f"{reason} for this metric.", f"{remedy} --reason TEXT"

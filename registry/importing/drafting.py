@@ -119,7 +119,9 @@ class Drafting:
                     faults = [fault]
                 if not faults:
                     yield Draft(record, {source: (row, row)}, files, is_from_site=bool(site))
-            self.problems += (Problem(str(each), sheet.name, row, each.column) for each in faults)
+            self.problems += (
+                Problem(str(fault), sheet.name, row, fault.column) for fault in faults
+            )
 
     def _resolve(self, table: Table, values: dict[str, Any]) -> Iterator[InvalidValue]:
         for column, value in values.items():
@@ -191,7 +193,7 @@ def _unit_faults(unit: Unit, units: Units, earlier: Units) -> Iterator[InvalidVa
     for other in units:
         if other.key != unit.key and (both := unit.written & other.written):
             yield InvalidValue(f"'{min(both)}' already means {other.name}. Use that unit.", "name")
-    dimensions = {each.dimension for each in earlier}
+    dimensions = {held.dimension for held in earlier}
     if unit.dimension not in dimensions and (near := suggestion(unit.dimension, dimensions, 0.8)):
         yield InvalidValue(f"This would convert to no other unit.{near}", "dimension")
 

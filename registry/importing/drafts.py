@@ -61,7 +61,7 @@ def resolve(catalogue: Catalogue, table: Table, column: str, value: Any) -> Any:
     if not resolver:
         return value
     if isinstance(value, tuple):
-        return tuple(sorted({resolver(catalogue, each) for each in value}))
+        return tuple(sorted({resolver(catalogue, item) for item in value}))
     return resolver(catalogue, value)
 
 

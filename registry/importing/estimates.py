@@ -139,12 +139,14 @@ def _disagreements(figure: Estimate, metric: Metric, to_percent: float) -> Itera
             "se",
         )
         return
-    stated = [each for each in _variance_sources(figure, metric) if each not in ("binomial", "sd")]
+    stated = [
+        source for source in _variance_sources(figure, metric) if source not in ("binomial", "sd")
+    ]
     if len(stated) < 2:
         return
     variances = [
-        on_pooling_scale(replace(figure, variance_from=each), metric.scale, to_percent)[1] or inf
-        for each in stated
+        on_pooling_scale(replace(figure, variance_from=source), metric.scale, to_percent)[1] or inf
+        for source in stated
     ]
     if max(variances) > min(variances) * _MOST_DISAGREEMENT**2:
         yield InvalidValue(

@@ -54,7 +54,7 @@ def check(
         raise InvalidValue("There are no estimates to check. Give at least one row.")
 
     def commonest(field: str) -> str:
-        return str(Counter(getattr(each, field) for each in figures).most_common(1)[0][0])
+        return str(Counter(getattr(figure, field) for figure in figures).most_common(1)[0][0])
 
     subject = metric or commonest("metric"), commonest("prediction"), commonest("endpoint")
     asked = requests.registered(requests.pool([commonest("model")], *subject, options), catalogue)
@@ -73,7 +73,7 @@ def _sheets(
             raise InvalidValue("Give the matrix in `studies` alone, and drop it from `estimates`.")
         studies = estimates[["study", "matrix"]].rename(columns={"study": "name"})
     frames = {"links": links, "studies": studies, "models": models}
-    sheets = {name: read_frame(name, each) for name, each in frames.items() if each is not None}
+    sheets = {name: read_frame(name, frame) for name, frame in frames.items() if frame is not None}
     named = list(sheets["models"].frame.get("name", ())) if "models" in sheets else ["the model"]
     defaults = {"prediction": POPULATION} | ({"model": named[0]} if len(named) == 1 else {})
     absent = {name: value for name, value in defaults.items() if name not in estimates}
@@ -95,17 +95,20 @@ def _with_every_row(
 ) -> Pool:
     """A registry picks the matching rows itself; here each row is put forward as it is."""
     pool = pool_of(Selection(analysis, Scope(catalogue)), {})
-    passed_over = {each.study for each in pool.left_out}
+    passed_over = {left.study for left in pool.left_out}
     intake, alike, others = Intake(pool, catalogue), [], {}
-    for figure in (each for each in figures if each.study not in passed_over):
+    for figure in (figure for figure in figures if figure.study not in passed_over):
         if (metric := catalogue.metrics[figure.metric]).family == pool.metric.family:
             alike.append(intake.reported(figure))
         else:
             blank = intake.without_figure(figure.study)
             others[figure.study] = replace(blank, metric=metric, is_named=blank.is_named or strict)
-    offering, with_rows = {each.name for each in alike}, {each.study for each in figures}
+    offering, with_rows = (
+        {candidate.name for candidate in alike},
+        {figure.study for figure in figures},
+    )
     candidates = [*alike, *(e for e in others.values() if strict or e.name not in offering)]
-    candidates += (each for each in pool.candidates if each.name not in with_rows)
+    candidates += (candidate for candidate in pool.candidates if candidate.name not in with_rows)
     outside = sorted({name for e in catalogue.links for name in (e.study, e.other)} - with_rows)
     notes = (f"Linked, but with no estimate here: {listed(outside)}.",) if outside else ()
     return replace(pool, candidates=tuple(candidates), notes=notes)

@@ -22,12 +22,12 @@ def warnings(drafts: Sequence[Draft[Any]], catalogue: Catalogue) -> Iterator[str
     """`catalogue` already holds the drafts."""
     new = {id(draft.record): draft for draft in drafts}
     for evidence in catalogue.evidence.values():
-        if not any(id(each) in new for each in evidence):
+        if not any(id(offer) in new for offer in evidence):
             continue
         alike = defaultdict[object, list[Evidence]](list)
-        for each in evidence:
-            kind = catalogue.metrics[each.metric].family if isinstance(each, Estimate) else None
-            alike[kind].append(each)
+        for offer in evidence:
+            kind = catalogue.metrics[offer.metric].family if isinstance(offer, Estimate) else None
+            alike[kind].append(offer)
         for peers in alike.values():
             for record, column, message in _unit_apart(peers, catalogue):
                 if id(record) in new:
@@ -39,8 +39,8 @@ def warnings(drafts: Sequence[Draft[Any]], catalogue: Catalogue) -> Iterator[str
 
 def _total(drafts: Sequence[Draft[Any]]) -> Iterator[str]:
     """A table's last row that sums the others would be pooled beside its own parts."""
-    studies = [each for each in drafts if isinstance(each.record, Study)]
-    sizes = [each.record.participants or 0 for each in studies]
+    studies = [draft for draft in drafts if isinstance(draft.record, Study)]
+    sizes = [draft.record.participants or 0 for draft in studies]
     if len(sizes) > 2 and 0 < max(sizes[:-1]) < sizes[-1] == sum(sizes[:-1]):
         message = (
             f"{studies[-1].record.name} has as many participants as the other studies together. "
@@ -52,21 +52,21 @@ def _total(drafts: Sequence[Draft[Any]]) -> Iterator[str]:
 def _unit_apart(peers: list[Evidence], catalogue: Catalogue) -> Iterator[tuple[Evidence, str, str]]:
     is_paired, usual_unit = isinstance(peers[0], PredictionSet), peers[0].unit
     molar_mass, sizes = catalogue.models[peers[0].model].molar_mass, []
-    for each in peers:
+    for offer in peers:
         factor = (
-            catalogue.units.factor(each.unit, usual_unit, molar_mass)
-            if each.unit and usual_unit
+            catalogue.units.factor(offer.unit, usual_unit, molar_mass)
+            if offer.unit and usual_unit
             else 1
         )
-        if factor and (size := _size(each)):
-            sizes.append((each, size * factor))
+        if factor and (size := _size(offer)):
+            sizes.append((offer, size * factor))
     if len(sizes) < (2 if is_paired else 3):
         return
     ordered = sorted(size for _, size in sizes)
-    for each, size in sizes:
-        if isinstance(each, Estimate) and (
-            each.variance_from == "paired data"  # nobody typed it
-            or catalogue.metrics[each.metric].scale == "logit"  # shares have a check of their own
+    for offer, size in sizes:
+        if isinstance(offer, Estimate) and (
+            offer.variance_from == "paired data"  # nobody typed it
+            or catalogue.metrics[offer.metric].scale == "logit"  # shares have a check of their own
         ):
             continue
         # The median of the others: without this one, it is a neighbour of the overall median.
@@ -74,11 +74,11 @@ def _unit_apart(peers: list[Evidence], catalogue: Catalogue) -> Iterator[tuple[E
         usual = ordered[middle - 1] if size >= ordered[middle] else ordered[middle]
         if abs(log10(size / usual)) >= log10(_CONCENTRATIONS_APART if is_paired else _APART):
             what = "concentrations are" if is_paired else "figure is"
-            advice = _likelier_unit(each, size / usual, catalogue)
+            advice = _likelier_unit(offer, size / usual, catalogue)
             yield (
-                each,
+                offer,
                 "unit",
-                f"In {each.study} the {what} {_times(size / usual)} other studies'. {advice}",
+                f"In {offer.study} the {what} {_times(size / usual)} other studies'. {advice}",
             )
 
 
@@ -132,11 +132,17 @@ def _within(draft: Draft[Any], catalogue: Catalogue) -> Iterator[str]:
 def _slips(paired: PredictionSet, samples: Columns, declared: int | None) -> Iterator[str]:
     """Mistakes that change who counts as one participant."""
     ids = set(samples["participant"].tolist())
-    if len({each.casefold().replace(" ", "") for each in ids}) < len(ids):
+    if len({participant.casefold().replace(" ", "") for participant in ids}) < len(ids):
         yield "some IDs differ only in letter case or spaces, and count as different participants."
-    if 0 < len(hashed := sorted(each for each in ids if each.startswith("#"))) < len(ids):
+    if (
+        0
+        < len(hashed := sorted(participant for participant in ids if participant.startswith("#")))
+        < len(ids)
+    ):
         yield f"the ID {hashed[0]} counts as a participant. If # leaves a row out, delete the row."
-    if marks := sorted(each for each in ids if not any(map(str.isalnum, each))):
+    if marks := sorted(
+        participant for participant in ids if not any(map(str.isalnum, participant))
+    ):
         yield f"the ID {marks[0]} counts as one participant. If it means 'the same', write the ID."
     if declared and paired.participants > declared:
         yield f"there are {paired.participants} IDs, but the study has {declared} participants."

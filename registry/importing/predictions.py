@@ -101,12 +101,12 @@ def _split(sheet: Sheet, names: pd.DataFrame) -> Iterator[tuple[Any, _Part]]:
 
 def _stated(parts: Sequence[_Part], column: str) -> Any:
     """Of equal units, such as ng/mL and µg/L, the same one whatever the order of the rows."""
-    return min((each for part in parts for each in part.stated[column]), default=None)
+    return min((value for part in parts for value in part.stated[column]), default=None)
 
 
 def _mixtures(parts: Sequence[_Part], units: Units) -> Iterator[Problem]:
     for column in ONE_PER_SET:
-        stated = [(each, part) for part in parts for each in part.stated[column]]
+        stated = [(value, part) for part in parts for value in part.stated[column]]
         for other, part in stated[1:]:
             first, _ = stated[0]
             if other != first and not units.are_equal(str(other), str(first)):
@@ -150,7 +150,7 @@ def _repeats(parts: Sequence[_Part]) -> Iterator[Problem]:
 def _draft(names: dict[str, Any], parts: Sequence[_Part]) -> Draft[PredictionSet]:
     rows = [part.columns["source_row"] for part in parts]
     samples = concatenate([part.columns for part in parts]) if parts[1:] else dict(parts[0].columns)
-    samples["source_id"] = np.repeat(np.arange(len(parts)), [len(each) for each in rows])
+    samples["source_id"] = np.repeat(np.arange(len(parts)), [len(numbers) for numbers in rows])
     stated = {column: _stated(parts, column) for column in ONE_PER_SET}
     sha256 = content_hash(samples) if parts[1:] else parts[0].sha256
     spans = {p.source: (int(r.min()), int(r.max())) for p, r in zip(parts, rows, strict=True)}

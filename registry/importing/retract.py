@@ -1,7 +1,6 @@
 """Withdraw a record, and the evidence that cannot stand without it. History keeps them all."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from registry.analyses.staleness import mark_stale
 from registry.domain.catalogue import Catalogue
@@ -9,7 +8,7 @@ from registry.domain.errors import InvalidValue
 from registry.domain.metrics import Metric
 from registry.domain.names import fold, suggestion
 from registry.domain.record import Record
-from registry.domain.records import Estimate, Link, Model, PredictionSet, Study
+from registry.domain.records import Link, Model, PredictionSet, Study
 from registry.domain.units import Unit
 from registry.domain.words import listed, plural, tally
 from registry.store import records
@@ -27,7 +26,7 @@ def retract(change: Change, kind: str, reference: str, reason: str) -> dict[str,
     target = find(catalogue, kind := _KINDS.get(fold(kind), fold(kind)), reference)
     if target.id in records.built_in_ids(change.connection):
         raise InvalidValue(f"The {kind} {target.label} is built in, and cannot be retracted.")
-    if users := [each.label for each in catalogue.records if _needs(each, target)]:
+    if users := [record.label for record in catalogue.records if _needs(record, target)]:
         raise InvalidValue(
             f"The {kind} {target.label} is in use by {listed(users)}. Retract those first."
         )
@@ -38,15 +37,15 @@ def retract(change: Change, kind: str, reference: str, reason: str) -> dict[str,
 
         detect(change, [], [target])
     mark_stale(change)
-    counts = dict(Counter(each.KIND for each in withdrawn))
+    counts = dict(Counter(record.KIND for record in withdrawn))
     change.commit("retract", f"retracted {tally(counts)}: {target.label}", reason)
     return counts
 
 
 def find(catalogue: Catalogue, kind: str, reference: str) -> Record:
     """A current record, by its name or else its id."""
-    current = [each for each in catalogue.records if kind == each.KIND]
-    by_id, by_name = {str(e.id): e for e in current}, {each.key: each for each in current}
+    current = [record for record in catalogue.records if kind == record.KIND]
+    by_id, by_name = {str(e.id): e for e in current}, {record.key: record for record in current}
     named, numbered = by_name.get(fold(reference)), by_id.get(reference.strip())
     if named and numbered and named is not numbered:
         raise InvalidValue(
@@ -55,7 +54,9 @@ def find(catalogue: Catalogue, kind: str, reference: str) -> Record:
         )
     if found := named or numbered:
         return found
-    nearest = suggestion(reference, (each.label for each in current if len(each.IDENTITY) == 1))
+    nearest = suggestion(
+        reference, (record.label for record in current if len(record.IDENTITY) == 1)
+    )
     raise InvalidValue(
         f"There is no current {kind} '{reference}'.{nearest} See `pkreg list {plural(kind)}`."
     )
@@ -66,10 +67,9 @@ def _needs(record: Record, target: Record) -> bool:
     return any(getattr(record, c, None) == target.label for c in columns.get(type(target), ()))
 
 
-def _evidence_of(target: Record, catalogue: Catalogue) -> Iterator[Record]:
-    # A study's links stay: who shares participants with whom is still true, and chains need them.
-    for each in catalogue.records:
-        if isinstance(target, Model) and getattr(each, "model", None) == target.name:
-            yield each
-        elif isinstance(target, Study) and isinstance(each, Estimate | PredictionSet):
-            yield from [each] if each.study == target.name else []
+def _evidence_of(target: Record, catalogue: Catalogue) -> list[Record]:
+    """A study's links stay: who shares participants with whom is still true."""
+    if isinstance(target, Model):
+        return [held for held in catalogue.records if getattr(held, "model", None) == target.name]
+    evidence = (offer for offers in catalogue.evidence.values() for offer in offers)
+    return [offer for offer in evidence if isinstance(target, Study) and offer.study == target.name]

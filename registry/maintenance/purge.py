@@ -35,7 +35,7 @@ def purge(database: Database, study: str, reason: str) -> Purge:
                     "These stored results have a figure that rests on one unnamed participant: "
                     f"{listed(map(str, single))}."
                 )
-            purges.remove(change, [each.id for each in sets])
+            purges.remove(change, [paired.id for paired in sets])
             mark_stale(change)
             change.commit("purge", f"purged {count(len(sets), 'prediction set')}: {name}", reason)
     # Also when there was nothing to remove, so that a second purge finishes an interrupted one.

@@ -203,9 +203,9 @@ def _with_content(record: Record, folder: Folder, connection: Connection) -> Rec
 
 def _write(folder: Folder, table: Table, own: Sequence[Record]) -> None:
     rows = [
-        {column.name: getattr(each, column.name) for column in table.columns}
-        | getattr(each, "attributes", {})
-        for each in own
+        {column.name: getattr(record, column.name) for column in table.columns}
+        | getattr(record, "attributes", {})
+        for record in own
     ]
     names = list(dict.fromkeys([*(c.name for c in table.columns), *chain.from_iterable(rows)]))
     with folder.file(f"{table.name}.csv") as file:

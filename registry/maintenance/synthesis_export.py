@@ -64,7 +64,7 @@ def _write(folder: Folder, place: str, result: Synthesis, pool: Pool) -> None:
         with folder.file(f"{place}{name}.csv") as file:
             write_csv(file, list(rows[0]), rows)
 
-    rows = [asdict(each) for each in result.studies]
+    rows = [asdict(row) for row in result.studies]
     if pool.options.overlap == "robust":
         rows = [row | {"group": pool.groups[row["study"]]} for row in rows]
     table("studies", rows)
@@ -77,8 +77,8 @@ def _write(folder: Folder, place: str, result: Synthesis, pool: Pool) -> None:
     for name, feature in (("strata", pool.options.by), ("moderator", pool.options.moderator)):
         if feature and tests[name]:
             terms = design(pool, feature, as_groups=name == "strata")
-            values = zip(*(each.tolist() for each in terms.values()), strict=True)
-            table(name, [dict(zip(terms, each, strict=True)) for each in values])
+            values = zip(*(column.tolist() for column in terms.values()), strict=True)
+            table(name, [dict(zip(terms, row, strict=True)) for row in values])
     table("result", [{"figure": name, "registry": value} for name, value in _figures(result)])
     with folder.file(f"{place}reproduce.R") as file:
         if result.stale:
@@ -90,6 +90,6 @@ def _figures(result: Synthesis) -> Iterator[tuple[str, float]]:
     figures = {name: getattr(result, name) for name in _FIGURES}
     for name, test in (("strata", result.strata_test), ("moderator", result.moderator_test)):
         figures |= {f"{name}_statistic": test.statistic, f"{name}_p": test.p} if test else {}
-    figures |= {f"term{n}": each.estimate for n, each in enumerate(result.moderator_terms, 1)}
-    figures |= {f"without{n}": each.estimate for n, each in enumerate(result.leave_one_out, 1)}
+    figures |= {f"term{n}": term.estimate for n, term in enumerate(result.moderator_terms, 1)}
+    figures |= {f"without{n}": refit.estimate for n, refit in enumerate(result.leave_one_out, 1)}
     return ((name, value) for name, value in figures.items() if value is not None)

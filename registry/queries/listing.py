@@ -54,7 +54,7 @@ class Search:
         needed = {*KEYS, *tallied, *(fold(name) for name, _ in self.where)}
         with self._view() as view:
             is_whole = self.text or self.kind in _SHORT
-            names = [each for each in view.columns if is_whole or each in needed]
+            names = [name for name in view.columns if is_whole or name in needed]
             matches = self._matching(view, names).rows
             shown = matches[offset : offset + limit]
             if is_whole:
@@ -77,7 +77,11 @@ class Search:
         if self.kind == "runs" and found and self._is_running(found[-1]):
             found[-1]["status"] = "running"
         for name, wanted in self.where:
-            if not (column := next((each for each in columns if fold(each) == fold(name)), None)):
+            if not (
+                column := next(
+                    (heading for heading in columns if fold(heading) == fold(name)), None
+                )
+            ):
                 nearest = suggestion(name, columns)
                 raise InvalidValue(f"The list of {self.kind} has no column '{name}'.{nearest}")
             found = [row for row in found if _matches(row[column], str(wanted))]
@@ -121,7 +125,7 @@ def _with_attributes(columns: list[str], studies: list[Row]) -> Listing:
 
 def _matches(value: object, wanted: str) -> bool:
     if isinstance(value, list):
-        return any(_matches(each, wanted) for each in value)
+        return any(_matches(item, wanted) for item in value)
     if isinstance(value, bool):
         return fold(wanted) in (("true", "yes", "1") if value else ("false", "no", "0"))
     if isinstance(value, int | float):

@@ -88,21 +88,21 @@ class Snapshot:
     @cached_property
     def sources(self) -> list[Source]:
         """Of every record that a result rests on, and of all evidence."""
-        used = results.input_ids([each.id for each in self.answers])
+        used = results.input_ids([answer.id for answer in self.answers])
         with self.database.reading() as connection:
             found = results.sources(connection, used)
         found += self.sources_of(e for group in self.catalogue.evidence.values() for e in group)
-        return sorted(dict.fromkeys(found), key=lambda each: each.id)
+        return sorted(dict.fromkeys(found), key=lambda source: source.id)
 
     @cached_property
     def computations(self) -> list[dict[str, Any]]:
-        ids = [each.id for each in self.answers]
+        ids = [answer.id for answer in self.answers]
         with self.database.reading() as connection:
             return snapshots.computations(connection, ids)
 
     def sources_of(self, registered: Iterable[Record]) -> list[Source]:
         with self.database.reading() as connection:
-            return results.sources(connection, [each.id for each in registered])
+            return results.sources(connection, [record.id for record in registered])
 
     def not_external(self, model: str) -> set[str]:
         """A retracted model has none, though its past results can still be drawn."""
@@ -123,14 +123,22 @@ class Snapshot:
         """The samples that each was fitted to, even if they have been superseded since."""
         kinds = PredictionSet.KIND, Model.KIND, Unit.KIND
         with self.database.reading() as connection:
-            inputs = results.inputs(connection, [each.id for each in calibrations], kinds)
-            return [_points(connection, each, Catalogue(inputs[each.id])) for each in calibrations]
+            inputs = results.inputs(
+                connection, [calibration.id for calibration in calibrations], kinds
+            )
+            return [
+                _points(connection, calibration, Catalogue(inputs[calibration.id]))
+                for calibration in calibrations
+            ]
 
     def _current(self, kind: str) -> list[Any]:
-        stale = {each.id: each.stale for each in self.answers if each.kind == kind}
+        stale = {answer.id: answer.stale for answer in self.answers if answer.kind == kind}
         with self.database.reading() as connection:
             loaded = results.load(connection, kind, list(stale))
-        return [replace(each, stale=True) if stale[each.id] else each for each in loaded.values()]
+        return [
+            replace(result, stale=True) if stale[result.id] else result
+            for result in loaded.values()
+        ]
 
 
 def _points(connection: Connection, of: StudyCalibration, used: Catalogue) -> Points:

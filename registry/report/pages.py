@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from registry.bundled import __version__
 from registry.domain import cells, words
-from registry.domain.results import Result, Synthesis
+from registry.domain.results import NOT_EXTERNAL, Result, Synthesis
 from registry.queries.snapshot import Snapshot
 from registry.report import wording
 from registry.report.figures import drawn, names_for
@@ -46,7 +46,8 @@ def templates(addresses: object, *packages: str) -> Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {helper.__name__: helper for helper in _HELPERS} | {"to": addresses}
-    environment.globals.update(version=__version__, SIGNS=SIGNS, STALE=STALE, MOST_NAMED=MOST_NAMED)
+    environment.globals.update(SIGNS=SIGNS, STALE=STALE, NOT_EXTERNAL=NOT_EXTERNAL)
+    environment.globals.update(version=__version__, MOST_NAMED=MOST_NAMED)
     return environment
 
 

@@ -43,7 +43,7 @@ class Change:
         if table not in series:
             series = [table]
         if series[0] not in self._last_ids:
-            highest = (self.connection.scalar(sa.func.max(each.c.id)) or 0 for each in series)
+            highest = (self.connection.scalar(sa.func.max(member.c.id)) or 0 for member in series)
             self._last_ids[series[0]] = max(highest)
         self._last_ids[series[0]] += 1
         return self._last_ids[series[0]]

@@ -29,7 +29,7 @@ def tolerate_garbage(connection: sa.Connection) -> None:
 def missing_parts(connection: sa.Connection) -> Iterator[Fault]:
     found = sa.inspect(connection).get_multi_columns()
     for table in schema.metadata.sorted_tables:
-        present = {each["name"] for each in found.get((None, table.name), ())}
+        present = {column["name"] for column in found.get((None, table.name), ())}
         if lost := [name for name in table.columns.keys() if name not in present]:  # noqa: SIM118
             what = f"has lost the column {', '.join(lost)}" if present else "is missing"
             yield Fault(table.name, None, f"The table {what}.")
@@ -121,9 +121,9 @@ def _chunks(table: sa.Table, rows: Iterator[Sequence[Any]]) -> Iterator[dict[str
 
 def _values(column: sa.Column[Any], stored: Sequence[Any]) -> list[Any]:
     if isinstance(column.type, sa.JSON):
-        return [None if each is None else _parsed(each) for each in stored]
+        return [None if cell is None else _parsed(cell) for cell in stored]
     if isinstance(column.type, sa.Boolean):
-        return [bool(each) if each in (0, 1) else each for each in stored]
+        return [bool(cell) if cell in (0, 1) else cell for cell in stored]
     return list(stored)
 
 

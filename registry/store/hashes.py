@@ -30,8 +30,8 @@ class RowsHasher:
     """Gives the `rows_hash` of rows as they are written, without keeping many of them."""
 
     def __init__(self, table: sa.Table) -> None:
-        self._key = [each.name for each in table.primary_key]
-        self._waiting: Columns = {each.name: [] for each in table.columns}
+        self._key = [column.name for column in table.primary_key]
+        self._waiting: Columns = {column.name: [] for column in table.columns}
         self._chunks: list[str] = []
         self._last_hashed: tuple[Any, ...] = ()
 
@@ -63,7 +63,7 @@ class RowsHasher:
 
 
 def is_filled(values: list[Any]) -> bool:
-    return any(each is not None for each in values)
+    return any(value is not None for value in values)
 
 
 def _chunk_hash(columns: Columns) -> str:
@@ -76,5 +76,5 @@ def _packed(values: list[Any]) -> object:
     if not types <= {float, NoneType}:
         return values
     missing = values.count(None) if NoneType in types else 0
-    numbers = [nan if each is None else each for each in values] if missing else values
+    numbers = [nan if value is None else value for value in values] if missing else values
     return missing, struct.pack(f">{len(numbers)}d", *numbers)

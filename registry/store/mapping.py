@@ -37,33 +37,33 @@ class Mapped(Generic[T]):
     ) -> None:
         """`derived` names text properties that are stored for those who query in SQL."""
         declared: type = declaration
-        fields = [each for each in columns_of(declared) if each.name not in {"id", *skip}]
+        fields = [field for field in columns_of(declared) if field.name not in {"id", *skip}]
         self.declaration, self._parent = declaration, parent
-        self._plain = [each for each in fields if not is_dataclass(each.type)]
-        self._json = [each.name for each in self._plain if each.many or each.type is dict]
-        self._written = [each.name for each in self._plain] + list(derived)
-        self._nested = [each for each in fields if is_dataclass(each.type) and not each.many]
+        self._plain = [field for field in fields if not is_dataclass(field.type)]
+        self._json = [field.name for field in self._plain if field.many or field.type is dict]
+        self._written = [field.name for field in self._plain] + list(derived)
+        self._nested = [field for field in fields if is_dataclass(field.type) and not field.many]
         self.table = sa.Table(
             name,
             parent.metadata,
             sa.Column("id", sa.ForeignKey(parent.c.id), primary_key=True, autoincrement=False),
             *([sa.Column("position", sa.Integer, primary_key=True)] if is_child else []),
-            *(column_for(each) for each in self._plain),
-            *(sa.Column(each, sa.Text, nullable=False) for each in derived),
+            *(column_for(field) for field in self._plain),
+            *(sa.Column(derived_name, sa.Text, nullable=False) for derived_name in derived),
             *(
-                sa.Column(f"{group.name}_{each.name}", SQL_TYPES[each.type])
+                sa.Column(f"{group.name}_{field.name}", SQL_TYPES[field.type])
                 for group in self._nested
-                for each in columns_of(group.type)
+                for field in columns_of(group.type)
             ),
-            *(_positive(each) for each in self._plain if each.positive),
+            *(_positive(field) for field in self._plain if field.positive),
             *constraints,
             sqlite_with_rowid=not is_child,
         )
         self._read = tuple(c.name for c in self.table.c if c.name not in ("position", *derived))
         self.children: dict[str, Mapped[Any]] = {
-            each.name: Mapped(each.type, f"{name}_{each.name}", self.table, is_child=True)
-            for each in fields
-            if is_dataclass(each.type) and each.many
+            field.name: Mapped(field.type, f"{name}_{field.name}", self.table, is_child=True)
+            for field in fields
+            if is_dataclass(field.type) and field.many
         }
 
     def columns(self, by_id: Mapping[int, T]) -> Iterator[tuple[sa.Table, Columns]]:
@@ -128,7 +128,7 @@ class Mapped(Generic[T]):
 
 
 def _take_group(group: Column, row: Row) -> object:
-    parts = {each.name: row.pop(f"{group.name}_{each.name}") for each in columns_of(group.type)}
+    parts = {field.name: row.pop(f"{group.name}_{field.name}") for field in columns_of(group.type)}
     return group.type(**parts) if any(part is not None for part in parts.values()) else None
 
 
@@ -139,7 +139,7 @@ def _values(name: str, items: Sequence[object]) -> list[Any]:
 def from_json(value: Any) -> Any:
     """JSON has no tuples; this gives them back."""
     if isinstance(value, dict):
-        return {name: from_json(each) for name, each in value.items()}
+        return {name: from_json(item) for name, item in value.items()}
     return tuple(value) if isinstance(value, list) else value
 
 

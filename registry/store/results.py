@@ -131,7 +131,7 @@ def headlines(connection: sa.Connection, ids: list[int]) -> dict[int, Headline]:
         return values
 
     studies, rules = column_of("studies", "study"), column_of("refusals", "rule")
-    own = [mapped.table.c[each.name] for each in fields(Headline) if each.name in mapped.table.c]
+    own = [mapped.table.c[field.name] for field in fields(Headline) if field.name in mapped.table.c]
     return {
         row.id: Headline(
             **row._asdict(), studies=tuple(studies[row.id]), rules=tuple(rules[row.id])
@@ -179,7 +179,9 @@ def find(connection: sa.Connection, result_id: int) -> Any | None:
     stale = not connection.scalar(sa.select(is_current))
     found = load(connection, kind, [result_id])[result_id]
     if isinstance(found, Synthesis):
-        found = replace(found, strata=tuple(replace(each, stale=stale) for each in found.strata))
+        found = replace(
+            found, strata=tuple(replace(stratum, stale=stale) for stratum in found.strata)
+        )
     return replace(found, stale=stale, provenance=_provenance(connection, whole))
 
 
@@ -204,7 +206,7 @@ def sources(connection: sa.Connection, record_ids: Ids) -> list[Source]:
 
 
 def register_analyses(change: Change, analyses: Iterable[Analysis]) -> dict[str, int]:
-    rows = [{"id": change.next_id(analysis), **vars(each), "key": each.key} for each in analyses]
+    rows = [{"id": change.next_id(analysis), **vars(asked), "key": asked.key} for asked in analyses]
     change.insert((analysis, row) for row in rows)
     return {row["key"]: row["id"] for row in rows}
 
@@ -228,7 +230,7 @@ def append(
             headers.append(shared | {"id": (part := change.next_id(result)), "stratum_of": whole})
             by_kind[stratum.KIND][part] = stratum
         used["id"] += [whole] * len(inputs.records)
-        used["record_id"] += sorted(each.id for each in inputs.records)
+        used["record_id"] += sorted(used_record.id for used_record in inputs.records)
     change.insert((result, header) for header in headers)
     change.insert_columns([(result_input, used)])
     for kind, found in by_kind.items():
@@ -237,11 +239,13 @@ def append(
 
 
 def set_standings(change: Change, changed: Iterable[Standing]) -> None:
-    change.insert((standing, {"id": change.next_id(standing), **vars(each)}) for each in changed)
+    change.insert((standing, {"id": change.next_id(standing), **vars(now)}) for now in changed)
 
 
 def _analysis_in(row: sa.Row[Any]) -> Analysis:
-    return Analysis(**{each.name: from_json(row._mapping[each.name]) for each in fields(Analysis)})
+    return Analysis(
+        **{field.name: from_json(row._mapping[field.name]) for field in fields(Analysis)}
+    )
 
 
 def _provenance(connection: sa.Connection, result_id: int) -> Provenance:

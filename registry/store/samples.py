@@ -56,7 +56,7 @@ def concatenate(parts: Sequence[Columns]) -> Columns:
 
 
 def append(connection: sa.Connection, sets: Mapping[int, Columns]) -> None:
-    names = [n for n in PLACE | VALUES if any(_has_values(each[n]) for each in sets.values())]
+    names = [n for n in PLACE | VALUES if any(_has_values(paired[n]) for paired in sets.values())]
 
     def rows() -> Iterator[tuple[Any, ...]]:
         done = 0

@@ -55,7 +55,9 @@ def _logged(name: str, *items: sa.schema.SchemaItem) -> sa.Table:
 
 
 def _names(kind: str, *columns: str) -> list[sa.ForeignKeyConstraint]:
-    return [sa.ForeignKeyConstraint([each], [f"{kind}_name.name"]) for each in columns or [kind]]
+    return [
+        sa.ForeignKeyConstraint([column], [f"{kind}_name.name"]) for column in columns or [kind]
+    ]
 
 
 audit_entry = _table(
@@ -199,7 +201,7 @@ analysis = _logged(
     "analysis",
     _id(),
     _required("key", unique=True),
-    *(column_for(each) for each in columns_of(Analysis)),
+    *(column_for(field) for field in columns_of(Analysis)),
     sa.Index(None, "model"),
 )
 result = _logged(

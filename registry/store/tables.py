@@ -16,12 +16,12 @@ _TYPES = {sa.Integer: int, sa.Double: float, sa.Boolean: bool, sa.LargeBinary: b
 def names(with_rows: bool) -> list[str]:
     """The tables of a copy, each after those it refers to. Fingerprints are made anew from rows."""
     history = [t.name for t in schema.metadata.sorted_tables if t not in schema.PARTICIPANT_TABLES]
-    return history + [schema.sample.name] * with_rows
+    return [*history, schema.sample.name] if with_rows else history
 
 
 def columns(name: str) -> dict[str, type]:
     """With the type of each one's values; JSON and times are text."""
-    return {each.name: _TYPES.get(type(each.type), str) for each in _table(name).columns}
+    return {column.name: _TYPES.get(type(column.type), str) for column in _table(name).columns}
 
 
 def read(connection: sa.Connection, name: str) -> Iterator[sa.Row[Any]]:
@@ -56,7 +56,7 @@ def as_stored(table: sa.Table) -> sa.Select[Any]:
         is_time = isinstance(column.type, Timestamp)
         return column if is_time else sa.type_coerce(column, sa.types.NullType())
 
-    return sa.select(*(cell(each).label(each.name) for each in table.columns))
+    return sa.select(*(cell(column).label(column.name) for column in table.columns))
 
 
 def stream(connection: sa.Connection, query: sa.Select[Any]) -> Iterator[sa.Row[Any]]:

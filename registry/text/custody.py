@@ -9,7 +9,7 @@ _EXPORTS = {"copy": "a copy", "summaries": "study-level summaries", "synthesis":
 
 
 def verification(result: Verification) -> str:
-    faults = [str(each) for each in result.faults[:_MOST_SHOWN]]
+    faults = [str(fault) for fault in result.faults[:_MOST_SHOWN]]
     if hidden := len(result.faults) - len(faults):
         faults.append(f"... and {hidden:,} more: --json lists them all.")
     checked = (
@@ -49,6 +49,6 @@ def restoration(result: Restoration) -> str:
     )
     return page(
         [f"Restored {result.database} up to audit entry {result.entries}. Its hashes verify."],
-        [purged] * bool(result.purged_sets),
+        [purged] if result.purged_sets else [],
         [f"Head: {result.head}"],
     )

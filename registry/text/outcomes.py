@@ -43,12 +43,12 @@ def sync(result: Sync) -> str:
         f"{count(result.calibrations, 'calibration')} computed."
     )
     # What needs attention comes first, in case not all are shown.
-    ordered = sorted(result.changes, key=lambda each: (not each.verdict, not each.rules))
+    ordered = sorted(result.changes, key=lambda move: (not move.verdict, not move.rules))
     hidden = len(ordered) - _MOST_SHOWN
     return page(
         _movements(ordered[:_MOST_SHOWN], "synthesis"),
-        [f"  ... and {hidden:,} more: see `pkreg list syntheses`."] * (hidden > 0),
-        section("Failed", [f"{each.analysis}: {each.cause}" for each in result.failures]),
+        [f"  ... and {hidden:,} more: see `pkreg list syntheses`."] if hidden > 0 else [],
+        section("Failed", [f"{failure.analysis}: {failure.cause}" for failure in result.failures]),
         [f"Run {result.run}: {done}"],
     )
 
@@ -61,13 +61,13 @@ def history(moves: Sequence[Movement]) -> str:
 
 def _movements(moves: Sequence[Movement], heading: str) -> list[str]:
     rows = []
-    for each in moves:
-        label = each.at[:19] if each.at else each.label
-        decimals = decimals_of(each)
-        figure = with_unit(number(each.estimate, decimals), unit_of(each.metric, each.unit))
-        now = f"{figure} ({span(each.ci_lower, each.ci_upper, decimals)})"
-        now = f"refused: {', '.join(each.rules)}" if each.rules else now
-        rows.append([str(each.id), label, str(each.k), now, "; ".join(_changes(each, decimals))])
+    for move in moves:
+        label = move.at[:19] if move.at else move.label
+        decimals = decimals_of(move)
+        figure = with_unit(number(move.estimate, decimals), unit_of(move.metric, move.unit))
+        now = f"{figure} ({span(move.ci_lower, move.ci_upper, decimals)})"
+        now = f"refused: {', '.join(move.rules)}" if move.rules else now
+        rows.append([str(move.id), label, str(move.k), now, "; ".join(_changes(move, decimals))])
     return table([["id", heading, "k", "result", "change"], *rows], "><><<") if rows else []
 
 
@@ -80,7 +80,8 @@ def _changes(move: Movement, decimals: int) -> Iterator[str]:
         before = with_unit(before, unit_of(move.metric, move.unit_before))
         yield f"was {before if move.status_before == 'pooled' else 'refused'}"
         for verb, studies in (("added", move.studies_added), ("removed", move.studies_removed)):
-            yield from [f"{verb} {listed(studies)}"] * bool(studies)
+            if studies:
+                yield f"{verb} {listed(studies)}"
     if move.verdict_before not in (None, move.verdict):
         yield f"verdict {move.verdict_before} → {move.verdict or 'none'}"
     elif move.verdict:

@@ -38,12 +38,14 @@ def of_record(stored: StoredRecord) -> str:
 
 def _sources(inputs: Sequence[Source]) -> list[str]:
     rows = [["id", "kind", "record", "hash", "from", "file hash"]]
-    for each in inputs:
+    for source in inputs:
         lines = (
-            f"row {each.row}" if each.row == each.last_row else f"rows {each.row}-{each.last_row}"
+            f"row {source.row}"
+            if source.row == source.last_row
+            else f"rows {source.row}-{source.last_row}"
         )
-        name = each.name + (f" (version {each.version})" if each.version > 1 else "")
-        place = f"{each.file}, {lines}" if each.file else ""
-        hashes = each.sha256[:12], (each.file_sha256 or "")[:12]
-        rows.append([str(each.id), each.kind, name, hashes[0], place, hashes[1]])
+        name = source.name + (f" (version {source.version})" if source.version > 1 else "")
+        place = f"{source.file}, {lines}" if source.file else ""
+        hashes = source.sha256[:12], (source.file_sha256 or "")[:12]
+        rows.append([str(source.id), source.kind, name, hashes[0], place, hashes[1]])
     return table(rows, "><<<<<")

@@ -6,9 +6,11 @@ import pandas as pd
 import pytest
 
 from registry import PoolingRefused, Registry
+from registry.web import application
 from tests.builders import add, add_model, add_studies, estimate, link, paired
 from tests.custody.filled import only_sqlite, sql
 from tests.overlap.test_links import detected, rows
+from tests.report.reading import fetch
 
 FIXING = {"supersede": True, "reason": "corrected"}
 
@@ -281,3 +283,11 @@ def test_a_long_chain_of_overlaps_is_refused_in_a_paragraph_for_each_group(reg):
     assert len(found.reason) < 200
     excluded = found.remedy.splitlines()[0].split(" --exclude ")[1:]
     assert pooled(reg, exclude=excluded) == ["s000", "x"]
+
+
+@only_sqlite
+def test_the_website_says_first_that_a_result_is_not_external(reg):
+    reg.add("predictions", paired("dev"))
+    for result in (reg.evaluate("m", "dev"), reg.calibrate("m", "dev")):
+        page = fetch(application(reg), f"/show/{result.id}").text
+        assert page.index("This is not external validation") < page.index(f"Result {result.id}")
