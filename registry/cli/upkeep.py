@@ -1,6 +1,7 @@
 """Commands that keep a registry: sync, verify, copy and purge."""
 
 import gc
+import logging
 import sys
 from functools import partial
 from pathlib import Path
@@ -29,6 +30,7 @@ def sync(cron: str | None, fail_on: tuple[str, ...], as_json: bool, **where: Any
     """Bring every evaluation, calibration and synthesis up to date, and say what moved."""
     if where["workers"] and where["scheduler"]:
         raise click.UsageError("Choose one of --workers and --scheduler.")
+    logging.getLogger("distributed.client").disabled = True  # it logs a lost cluster as tracebacks
     if cron is not None:
         if fail_on:
             raise click.UsageError("--fail-on sets the exit status, and --cron does not exit.")
