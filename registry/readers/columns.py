@@ -81,6 +81,8 @@ def _numbers(rows: Rows, column: Column) -> pd.Series:
 def _empty(column: Column, index: pd.Index) -> pd.Series:
     if column.many:
         return pd.Series([()] * len(index), index=index, dtype=object)
-    no_text = pd.CategoricalDtype(pd.Index([], dtype="str"))
-    dtypes: dict[type, Any] = {str: no_text, float: "float64", int: "Int64", bool: "boolean"}
-    return pd.Series(index=index, dtype=dtypes[column.type])
+    if column.type is str:
+        codes = np.full(len(index), -1, dtype=np.int8)
+        return pd.Series(pd.Categorical.from_codes(codes, pd.Index([], dtype="str")), index=index)
+    dtype = {float: "float64", int: "Int64", bool: "boolean"}[column.type]
+    return pd.Series(None, index=index, dtype=dtype)

@@ -85,14 +85,17 @@ def check_one_kind(rows: Rows, frame: pd.DataFrame, sites: pd.Series) -> None:
         return
     samples = frame[~frame.index.duplicated()].reindex(rows.index)
     person = [*(samples[name] for name in [*SET, "participant", "occasion"]), sites, *chosen]
-    is_timed = samples["time"].notna().any()
-    alike_in = ["time"] if is_timed else ["predicted", "observed"]
-    repeats = [_repeats(samples, person, name) for name in alike_in]
+    if samples["time"].notna().any():
+        alike_in = [["time"], ["observed", "predicted"]]
+    else:
+        alike_in = [["observed"], ["predicted"]]
+    # Two samples may have equal values by chance, so there it takes most rows of a kind.
+    repeats = [(_repeats(samples, person, on), 0 if "time" in on else 0.5) for on in alike_in]
     for position, name in unsettled.items():
         column = rows.cells[position]
         if key(name) in _KINDS and _varies_in_a_set(column, samples):
             _ask_for_one(rows, position, "")
-        elif any(_tells_apart(column, groups, by_chance=not is_timed) for groups in repeats):
+        elif any(_share_told_apart(column, groups) > chance for groups, chance in repeats):
             occasion = f" If they are visits, give --column {quote(f'occasion={name}')}."
             _ask_for_one(rows, position, occasion)
 
@@ -107,27 +110,21 @@ def _varies_in_a_set(column: pd.Series, samples: pd.DataFrame) -> bool:
     return kinds.nunique() > 1 and bool(named.drop_duplicates().duplicated(SET).any())
 
 
-def _repeats(samples: pd.DataFrame, person: list[pd.Series], name: str) -> pd.Series:
-    """For the rows that share their person and this column with another, their group's number."""
-    values = samples[name][samples.duplicated(["participant", name], keep=False)].dropna()
-    groups = values.groupby([*person, values], dropna=False).ngroup()
+def _repeats(samples: pd.DataFrame, person: list[pd.Series], on: list[str]) -> pd.Series:
+    """For the rows that share their person and these columns with another, their group's number."""
+    alike = samples.loc[samples.duplicated(["participant", *on], keep=False), on].dropna()
+    groups = alike.groupby([*person, *on], dropna=False).ngroup()
     return groups[groups.duplicated(keep=False)]
 
 
-def _tells_apart(column: pd.Series, groups: pd.Series, *, by_chance: bool) -> bool:
-    """Whether a column has few values, and differs within these groups of repeated rows.
-
-    Where rows can repeat by chance, most rows of one value must be in such a group.
-    """
-    if groups.empty:
-        return False
-    few = min(max(_FEW, groups.value_counts().max()), len(column) * 2 / 3)
-    if column.nunique(dropna=False) > few:
-        return False
+def _share_told_apart(column: pd.Series, groups: pd.Series) -> float:
+    """In a column of few values, the largest share of a value's rows that repeat under another."""
+    few = min(max([_FEW, *groups.value_counts().head(1)]), len(column) * 2 / 3)
+    if groups.empty or column.nunique(dropna=False) > few:
+        return 0
     kinds = comparables(column)
     differs = kinds[groups.index].groupby(groups).transform("nunique") > 1
-    shares = differs.reindex(kinds.index, fill_value=False).groupby(kinds).mean()
-    return bool(shares.max() > (0.5 if by_chance else 0))
+    return float(differs.reindex(kinds.index, fill_value=False).groupby(kinds).mean().max())
 
 
 def _ask_for_one(rows: Rows, position: int, further_advice: str) -> None:

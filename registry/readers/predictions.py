@@ -182,7 +182,7 @@ def _check_values(rows: Rows, frame: pd.DataFrame) -> None:
     equal = ((observed - predicted).abs() <= 1e-5 * predicted.abs())[~frame["blq"]]
     sets = equal.groupby([frame[name][~frame["blq"]] for name in ("model", "study", "prediction")])
     # A sample or two of a small study may be predicted exactly by chance.
-    if (equal.all() and len(equal) > 1) or (sets.all() & (sets.size() >= _BEYOND_CHANCE)).any():
+    if (equal.all() and len(equal) > 2) or (sets.all() & (sets.size() >= _BEYOND_CHANCE)).any():
         rows.refuse(
             "Every observation equals its prediction, so these are not measurements. Name the "
             "right columns with --column observed=NAME and --column predicted=NAME.",

@@ -64,10 +64,10 @@ class Rows:
         return values
 
     def set_aside(self, which: pd.Series, reason: str) -> None:
-        which = which.reindex(self.index, fill_value=False)
-        if which.any():
-            self.set_aside_by_reason[reason] += int(which.sum())
-            self.cells = self.cells[~which]
+        gone = self.index.intersection(which.index[which])
+        if len(gone):
+            self.set_aside_by_reason[reason] += len(gone)
+            self.cells = self.cells[~self.index.isin(gone)]
 
     def refuse(self, message: str, column: str | None = None, row: int | None = None) -> None:
         """Add one problem, whatever becomes of the rows."""

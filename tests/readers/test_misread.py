@@ -46,7 +46,7 @@ def test_a_monolix_chart_has_no_observations(read_samples):
 
 
 def test_observations_that_equal_their_predictions(read_samples):
-    assert "equals its prediction" in said(read_samples("ID,DV,PRED\n1,2.5,2.5\n2,3,3\n"))
+    assert "equals its prediction" in said(read_samples("ID,DV,PRED\n1,2.5,2.5\n2,3,3\n3,1,1"))
     copied = "".join(f"a,{n},{n},{n + 1},{n}\nb,{n},{n},{n + 1},{n + 2}\n" for n in range(1, 6))
     text = f"study,ID,DV,PRED,IPRED\n{copied}"
     assert "equals its prediction" in said(read_samples(text, study=None))

@@ -64,6 +64,13 @@ def test_adam_copies_under_a_name_with_a_space(read_samples):
     assert len(values(read_samples(text, where=("Derivation type=",)), "observed")) == 16
 
 
+def test_adam_copies_a_trough_to_the_start_of_the_next_dose(read_samples):
+    text = "ID,ARRLT,DV,PRED,DTYPE\n1,1,9,8,\n1,24,2,3,\n1,0,2,3,COPY\n1,2,11,12,\n"
+    column = ("time=ARRLT",)
+    where = advised_where(read_samples(text, column=column))
+    assert values(read_samples(text, column=column, where=where), "observed") == [9, 2, 11]
+
+
 def test_two_models_in_a_table_with_no_times(read_samples):
     text = "ID,DV,PRED,run\n1,5,6,a\n1,7,8,a\n1,5,6.5,b\n1,7,8.5,b\n"
     sheet = read_samples(text, where=advised_where(read_samples(text)))

@@ -23,9 +23,11 @@ def wrote(rows: Rows, frame: pd.DataFrame) -> bool:
     has_value = frame["observed"].fillna(0) != 0
     starts = frame.assign(run=run)[has_value].drop_duplicates(["participant", "run"])
     later = starts.duplicated("participant")
-    starts_anew = later.any() and later.equals(starts.duplicated(["participant", "observed"]))
+    repeated = starts.duplicated(["participant", "time", "observed"])
     held_back = (rows.item("evid") == 2) & has_value
-    return bool((held_back.any() or starts_anew) and not (run < 1).any())
+    return bool(
+        (held_back.any() or (later.any() and later.equals(repeated))) and not (run < 1).any()
+    )
 
 
 def rows_by_type(rows: Rows, participant: pd.Series) -> dict[str, pd.Series]:
