@@ -10,7 +10,8 @@ from registry.domain.words import listed
 from registry.readers.header import conditions, key
 from registry.readers.rows import Rows, comparables
 
-SET = ["model", "study", "prediction", "endpoint"]
+_SET = ["model", "study", "prediction", "endpoint"]
+_PERSON, _PAIR = [*_SET, "participant", "occasion"], ["observed", "predicted"]
 _SITE = re.compile(
     "(study|trial|clinical)?"
     "(study|stud|stdy|trial|protocol|prot|site|center|centre|ctr|hospital|hosp|clinic|institution)"
@@ -75,29 +76,31 @@ def check_one_kind(rows: Rows, frame: pd.DataFrame, sites: pd.Series) -> None:
     Replicate assays repeat too, but no such column tells them apart.
     """
     asked = {key(name): equal for name, equal, _ in conditions(rows.options)}
-    chosen, unsettled = [], {}
-    for position, name in enumerate(rows.raw.header):
-        if asked.get(key(name)):
-            chosen.append(comparables(rows.cells[position]))
-        elif position in rows.unread() or key(name) in asked:
-            unsettled[position] = name
-    if not unsettled:
+    header, unread = dict(enumerate(rows.raw.header)), rows.unread()
+    # Ruling out some values with != does not say that the others are alike.
+    unsettled = [at for at in header if at in unread or asked.get(key(header[at])) is False]
+    if not unsettled or "participant" not in rows.columns:
         return
-    samples = frame[~frame.index.duplicated()].reindex(rows.index)
-    person = [*(samples[name] for name in [*SET, "participant", "occasion"]), sites, *chosen]
-    if samples["time"].notna().any():
-        alike_in = [["time"], ["observed", "predicted"]]
-    else:
-        alike_in = [["observed"], ["predicted"]]
+    samples = frame.loc[~frame.index.duplicated(), [*_PERSON, "time", *_PAIR]]
+    chosen = [comparables(rows.cells[at]) for at in header if asked.get(key(header[at]))]
+    person = [*(samples[name] for name in _PERSON), sites, *chosen]
     # Two samples may have equal values by chance, so there it takes most rows of a kind.
-    repeats = [(_repeats(samples, person, on), 0 if "time" in on else 0.5) for on in alike_in]
-    for position, name in unsettled.items():
-        column = rows.cells[position]
+    if samples["time"].notna().any():
+        tests = [(_repeats(samples, ["time"]), 0.0), (_repeats(samples, _PAIR), 0.5)]
+    else:
+        tests = [(_repeats(samples, [name]), 0.5) for name in _PAIR]
+    tests = [(_split(groups, person), chance) for groups, chance in tests]
+    for position in sorted(unsettled, key=lambda at: key(header[at]) not in _KINDS):
+        name, column = header[position], rows.cells[position]
         if key(name) in _KINDS and _varies_in_a_set(column, samples):
             _ask_for_one(rows, position, "")
-        elif any(_share_told_apart(column, groups) > chance for groups, chance in repeats):
+        elif any(_share_told_apart(column, groups) > chance for groups, chance in tests):
             occasion = f" If they are visits, give --column {quote(f'occasion={name}')}."
             _ask_for_one(rows, position, occasion)
+        else:
+            continue
+        # A column that only follows this one, as a dose follows its period, needs no choice.
+        tests = [(_split(groups, [comparables(column)]), chance) for groups, chance in tests]
 
 
 def _site_columns(rows: Rows) -> dict[int, str]:
@@ -106,14 +109,22 @@ def _site_columns(rows: Rows) -> dict[int, str]:
 
 def _varies_in_a_set(column: pd.Series, samples: pd.DataFrame) -> bool:
     kinds = comparables(column)
-    named = samples[SET].assign(kind=kinds)[kinds != ""]
-    return kinds.nunique() > 1 and bool(named.drop_duplicates().duplicated(SET).any())
+    if kinds.nunique() < 2:
+        return False
+    named = samples[_SET].assign(kind=kinds).query("kind != ''")
+    return bool(named.drop_duplicates().duplicated(_SET).any())
 
 
-def _repeats(samples: pd.DataFrame, person: list[pd.Series], on: list[str]) -> pd.Series:
-    """For the rows that share their person and these columns with another, their group's number."""
-    alike = samples.loc[samples.duplicated(["participant", *on], keep=False), on].dropna()
-    groups = alike.groupby([*person, *on], dropna=False).ngroup()
+def _repeats(samples: pd.DataFrame, names: list[str]) -> pd.Series:
+    """For the rows that share their participant and these columns, the number of their group."""
+    names = ["participant", *names]
+    repeated = samples.loc[samples.duplicated(names, keep=False), names]
+    return repeated.dropna().groupby(names).ngroup()
+
+
+def _split(groups: pd.Series, by: list[pd.Series]) -> pd.Series:
+    """The groups, split further, without the rows that are then alone."""
+    groups = groups.groupby([groups, *by], dropna=False).ngroup()
     return groups[groups.duplicated(keep=False)]
 
 

@@ -89,7 +89,7 @@ def _choose_rows(rows: Rows, frame: pd.DataFrame, sites: pd.Series) -> dict[str,
     censoring.set_aside_above_limit(rows)
     if "observed" in rows.columns:
         missing = frame["observed"].isna() & ~frame["blq"]
-        rows.set_aside(missing & ~rows.is_faulty("observed", "blq"), "no observation")
+        rows.set_aside(missing.drop(rows.faulty_rows("observed", "blq")), "no observation")
     if not by_type:
         return {}
 
@@ -116,19 +116,23 @@ def _position(rows: Rows, kind: str) -> int | None:
 
 
 def _stack_types(rows: Rows, frame: pd.DataFrame, by_type: dict[str, pd.Series]) -> pd.DataFrame:
-    parts = []
-    for code, (kind, used) in enumerate(by_type.items()):
+    """Repeat each row for every type that it gives."""
+    predictions = []
+    for kind, used in by_type.items():
         name = f"predicted ({kind})"
         rows.columns[name] = _position(rows, kind) or 0
         predicted = typed(rows, replace(rows.declared["predicted"], name=name))
         rows.reject(used & predicted.isna(), name, "This sample has no prediction. Fill it in.")
-        prediction = pd.Categorical.from_codes(np.full(len(frame), code), pd.Index(list(by_type)))
-        part = frame.assign(predicted=predicted, prediction=prediction)[used]
-        if kind != POPULATION and len(by_type) > 1:
-            part[["lower", "upper"]] = np.nan
-        parts.append(part)
+        predictions.append(predicted[used])
     rows.columns.pop("predicted", None)
-    return pd.concat(parts)
+    codes, positions = np.nonzero(list(by_type.values()))
+    frame = frame.take(positions).assign(
+        predicted=np.concatenate(predictions),
+        prediction=pd.Categorical.from_codes(codes, pd.Index(list(by_type))),
+    )
+    if len(by_type) > 1:
+        frame.loc[frame["prediction"] != POPULATION, ["lower", "upper"]] = np.nan
+    return frame
 
 
 def _keep_npde_of_population(rows: Rows, frame: pd.DataFrame) -> None:

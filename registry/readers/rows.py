@@ -64,10 +64,10 @@ class Rows:
         return values
 
     def set_aside(self, which: pd.Series, reason: str) -> None:
-        gone = self.index.intersection(which.index[which])
-        if len(gone):
-            self.set_aside_by_reason[reason] += len(gone)
-            self.cells = self.cells[~self.index.isin(gone)]
+        if which.any():
+            gone = self.index.isin(which.index[which])
+            self.set_aside_by_reason += Counter({reason: int(gone.sum())})
+            self.cells = self.cells[~gone]
 
     def refuse(self, message: str, column: str | None = None, row: int | None = None) -> None:
         """Add one problem, whatever becomes of the rows."""
@@ -82,9 +82,9 @@ class Rows:
         if len(faults):
             self._faults[column and self.theirs(column)].append(faults)
 
-    def is_faulty(self, *columns: str) -> pd.Series:
+    def faulty_rows(self, *columns: str) -> list[int]:
         found = (faults for name in columns for faults in self._faults.get(self.theirs(name), ()))
-        return pd.Series(self.index.isin([row for part in found for row in part.index]), self.index)
+        return [row for faults in found for row in faults.index]
 
     def problems(self) -> Iterator[Problem]:
         """All that was refused, then the first fault of each cell, up to a limit in each column."""
@@ -107,7 +107,9 @@ def for_cells(values: pd.Series, function: Callable[[Any], Any], dtype: Any = ob
     codes, distinct = pd.factorize(values)
     results = pd.Series([*map(function, distinct.tolist()), function(None)], dtype=object)
     if dtype == "category":
-        dtype = pd.CategoricalDtype(pd.Index(results.dropna().unique(), dtype="str"))
+        merged, names = pd.factorize(results)
+        categorical = pd.Categorical.from_codes(merged[codes], names.astype("str"))
+        return pd.Series(categorical, values.index)
     return pd.Series(results.astype(dtype).array.take(codes), values.index, dtype, copy=False)
 
 

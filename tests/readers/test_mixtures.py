@@ -35,7 +35,7 @@ def test_pmetrics_stacks_types_summaries_and_outputs(read_samples):
         return read_samples(text, "op.csv", column=column, **options)
 
     where = advised_where(read(prediction="population"))
-    assert where == ("pred.type=pop", "icen=mean", "outeq=1")
+    assert where == ("outeq=1", "pred.type=pop", "icen=mean")
     assert values(read(where=where, prediction="population"), "predicted") == [100, 100]
     posterior = ("pred.type=post", "icen=median", "outeq=1")
     assert "give --prediction" in said(read(where=posterior))
@@ -97,6 +97,7 @@ def test_a_value_that_recurs_by_chance_is_no_copy(read_samples):
 
 def test_times_that_restart_with_each_visit(read_samples):
     text = "ID,TIME,DV,PRED,PERIOD,DOSE\n1,1,5,6,1,10\n1,1,9,12,2,20\n2,1,4,6,1,10\n"
+    assert places(read_samples(text)) == {(None, "PERIOD")}
     assert "--column occasion=PERIOD" in said(read_samples(text))
     assert values(read_samples(text, column=("occasion=PERIOD",)), "occasion") == [*"121"]
     assert values(read_samples(text, where=("PERIOD=1|2",)), "observed") == [5, 9, 4]

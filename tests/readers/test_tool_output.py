@@ -81,6 +81,20 @@ def test_any_format_gives_both_prediction_types(read_samples, style):
     assert any("not re-estimated" in note for note in sheet.account.notes)
 
 
+def test_an_interval_beside_several_types_is_the_populations(read_samples):
+    table = nonmem("ID DV PRED IPRED LO HI", (1, 2, 3, 4, 1, 9))
+    interval = {"column": ("lower=LO", "upper=HI"), "interval_level": 0.9}
+    assert values(read_samples(table, **interval), "upper") == [9, None]
+    assert values(read_samples(table, prediction="individual", **interval), "upper") == [9]
+
+
+def test_a_fault_in_a_dose_is_no_problem_unless_the_row_has_shifted(read_samples):
+    text = "ID,EVID,DV,PRED,TIME\n1,1,dose,0,0\n1,0,2,3,1\n"
+    assert values(read_samples(text), "observed") == [2]
+    assert places(read_samples(text + "1,1,3,4\n")) == {(4, None)}
+    assert places(read_samples("ID,DV,PRED,BLQ\n1,2,3,0\n1,,3,maybe\n")) == {(3, "BLQ")}
+
+
 def test_prediction_picks_one_of_the_types(read_samples):
     table = nonmem("ID DV PRED IPRED", (1, 2, 3, 4))
     assert values(read_samples(table, prediction="Individual"), "predicted") == [4]

@@ -6,6 +6,7 @@ are hidden, so those are looked up in the XML. openpyxl tells, but takes three t
 
 import io
 import re
+from functools import cache
 from itertools import chain
 from typing import Any
 from xml.etree import ElementTree
@@ -100,14 +101,12 @@ def _survey(xml: bytes, percent_styles: set[bytes]) -> tuple[list[Place], list[P
     percentages, formulas, height, width = [], [], 0, 0
     for cell in _FILLED_CELL.finditer(xml):
         attributes, formula = cell.groups()
-        is_percent = percent_styles and not percent_styles.isdisjoint(_STYLE.findall(attributes))
-        if is_percent or formula or b"r=" in attributes:
-            row, column = place = _place(attributes)
-            height, width = max(height, row + 1), max(width, column + 1)
-            if is_percent:
-                percentages.append(place)
-            if formula:
-                formulas.append(place)
+        if percent_styles and not percent_styles.isdisjoint(_STYLE.findall(attributes)):
+            percentages.append(_place(attributes))
+        if formula:
+            formulas.append(_place(attributes))
+        if match := _PLACE.search(attributes):
+            height, width = max(height, int(match[2])), max(width, _column_number(match[1]))
     raw.check_shape(height, width)
     raw.check_size(height * width, "cells in one sheet")
     return percentages, formulas
@@ -118,10 +117,12 @@ def _place(attributes: bytes) -> Place:
     match = _PLACE.search(attributes)
     if match is None:
         raise InvalidValue("Its cells do not say where they are. Save it again from Excel.")
-    column = 0
-    for letter in match[1]:
-        column = 26 * column + letter - ord("A") + 1
-    return int(match[2]) - 1, column - 1
+    return int(match[2]) - 1, _column_number(match[1]) - 1
+
+
+@cache
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
 
 
 def _percent_styles(archive: ZipFile) -> set[bytes]:
