@@ -13,12 +13,19 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from registry.analyses import questions, requests
 from registry.analyses.sync import sync
 from registry.domain.analysis import Analysis
-from registry.domain.custody import Export, Purge, Restoration, Verification
 from registry.domain.errors import InvalidValue
 from registry.domain.imports import ImportOptions
 from registry.domain.keywords import ImportKeywords, Names, SynthesisKeywords
 from registry.domain.locations import local_path
-from registry.domain.outcomes import Movement, Registration, Sync
+from registry.domain.outcomes import (
+    Export,
+    Movement,
+    Purge,
+    Registration,
+    Restoration,
+    Sync,
+    Verification,
+)
 from registry.domain.records import CONCENTRATION, POPULATION
 from registry.domain.results import Evaluation, PoolingRefused, Ruling, StudyCalibration, Synthesis
 from registry.domain.study_results import CalibrationScale

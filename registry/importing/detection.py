@@ -17,15 +17,18 @@ from registry.domain.metrics import Metric
 from registry.domain.record import Record
 from registry.domain.records import Estimate, Link, Model, PredictionSet
 from registry.domain.units import MASS, MOLAR, Unit
-from registry.gate.lineage import IDENTICAL_FIGURES, Dependence
+from registry.gate.lineage import Dependence
 from registry.importing import marks
-from registry.importing.twins import Pair, twins
+from registry.importing.twins import suspects, twins
 from registry.overlap import Cohort, pack, shared_participants
 from registry.store import people, records, samples
 from registry.store.audit import Change
 from registry.store.database import Connection
 from registry.store.records import Addition
 from registry.store.samples import Columns
+
+Pair = tuple[str, str]
+"""Two studies, in order of name."""
 
 
 @dataclass(frozen=True)
@@ -108,11 +111,10 @@ def detect(change: Change, new: Sequence[Record], replaced: Sequence[Record]) ->
     for paired in known.sets:
         sizes[paired.study] = max(paired.participants, sizes[paired.study])
     found = {pair: _link(pair, count, sizes) for pair, count in counts.items() if count}
-    for pair in twins(connection, known, figures, linked) - found.keys():
-        study, other = pair
-        found[pair] = Link(
-            study=study, other=other, kind="detected", reason=IDENTICAL_FIGURES, contained=pair
-        )
+    studies = suspects(connection, known, figures).union(*linked)
+    for twin in twins(records.last_known(connection, Estimate.KIND, study=studies), known):
+        if touched & {twin.study, twin.other}:
+            found.setdefault((twin.study, twin.other), twin)
     return _store(change, found, linked, links)
 
 

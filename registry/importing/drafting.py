@@ -21,7 +21,7 @@ from registry.importing.drafts import Draft, resolve
 from registry.importing.predictions import prediction_sets
 from registry.importing.sites import Site
 from registry.readers import Sheet
-from registry.store.records import Source
+from registry.store.records import SourceFile
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class Drafting:
     def _rows(self, table: Table, sheet: Sheet) -> Iterator[Draft[Any]]:
         faulty = {problem.row for problem in sheet.problems}
         required = {column.name for column in table.columns if column.required}
-        source = Source(sheet.name, sheet.sha256)
+        source = SourceFile(sheet.name, sheet.sha256)
         folder = sheet.path.parent if sheet.path else Path()
         site = sites.site_of(sheet, self._sites)
         for row, values in sheet.records():

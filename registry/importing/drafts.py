@@ -12,7 +12,7 @@ from registry.domain.records import prediction_type
 from registry.domain.tables import MODELS, PREDICTIONS, Table
 from registry.domain.units import TIME
 from registry.store.people import Mark
-from registry.store.records import Source
+from registry.store.records import SourceFile
 from registry.store.samples import Columns
 
 R = TypeVar("R", bound=Record, covariant=True)
@@ -21,12 +21,14 @@ R = TypeVar("R", bound=Record, covariant=True)
 @dataclass(frozen=True)
 class Draft(Generic[R]):
     record: R
-    rows: dict[Source, tuple[int, int]] = field(default_factory=dict)
+    rows: dict[SourceFile, tuple[int, int]] = field(default_factory=dict)
     """Its first and last row in each source."""
     files: Sequence[tuple[str, bytes]] = ()
     samples: Columns | None = None
     """Their `source_id` counts along `rows`."""
     marks: frozenset[Mark] = frozenset()
+    is_selection: bool = False
+    """Whether its file has other rows under the same IDs, which another study may take."""
     is_from_site: bool = False
 
     def problem(self, message: str, column: str | None = None) -> Problem:

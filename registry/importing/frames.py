@@ -23,6 +23,7 @@ from registry.domain.words import listed
 from registry.gate.pool import Pool
 from registry.importing.drafting import Drafting, Known
 from registry.importing.drafts import distinct
+from registry.importing.twins import twins
 from registry.readers import Sheet, read, read_frame
 
 
@@ -48,10 +49,12 @@ def check(
     distinct([d for d in drafting.drafts if not isinstance(d.record, Estimate)], drafting.problems)
     if drafting.problems:
         raise InvalidInput(drafting.problems)
-    catalogue = drafting.catalogue
     figures = [draft.record for draft in drafting.drafts if isinstance(draft.record, Estimate)]
     if not figures:
         raise InvalidValue("There are no estimates to check. Give at least one row.")
+    # With an id below theirs, a detected link is cleared by any review that is given.
+    detected = (replace(link, id=-1) for link in twins(figures, drafting.catalogue))
+    catalogue = Catalogue([*detected, *drafting.catalogue.records])
 
     def commonest(field: str) -> str:
         return str(Counter(getattr(figure, field) for figure in figures).most_common(1)[0][0])

@@ -18,7 +18,7 @@ from registry.importing import marks
 from registry.importing.drafts import Draft, resolve
 from registry.readers import Sheet
 from registry.store.people import Mark
-from registry.store.records import Source
+from registry.store.records import SourceFile
 from registry.store.samples import VALUES, Columns, concatenate, content_hash
 
 ONE_PER_SET = ("unit", "time_unit", "interval_level")
@@ -28,9 +28,10 @@ ONE_PER_SET = ("unit", "time_unit", "interval_level")
 class _Part:
     """The rows that one sheet holds of one set."""
 
-    source: Source
+    source: SourceFile
     columns: Columns
     marks: set[Mark]
+    is_selection: bool
 
     @cached_property
     def sha256(self) -> str:
@@ -93,10 +94,11 @@ def _split(sheet: Sheet, names: pd.DataFrame) -> Iterator[tuple[Any, _Part]]:
         columns[name] = values.to_numpy(kind)
         if kind is object:
             columns[name] = np.where(values.notna(), columns[name], np.array(None))
-    source, sites = Source(sheet.name, sheet.sha256), sheet.sites.to_numpy()
+    source, sites = SourceFile(sheet.name, sheet.sha256), sheet.sites.to_numpy()
+    is_selection = sheet.is_selection or names["study"].nunique() > sheet.sites.nunique()
     for key, rows in names.groupby(list(PredictionSet.IDENTITY), observed=True).indices.items():
         own = {name: values[rows] for name, values in columns.items()}
-        yield key, _Part(source, own, marks.of_numbering(sheet, set(sites[rows])))
+        yield key, _Part(source, own, marks.of_numbering(sheet, set(sites[rows])), is_selection)
 
 
 def _stated(parts: Sequence[_Part], column: str) -> Any:
@@ -155,7 +157,9 @@ def _draft(names: dict[str, Any], parts: Sequence[_Part]) -> Draft[PredictionSet
     sha256 = content_hash(samples) if parts[1:] else parts[0].sha256
     spans = {p.source: (int(r.min()), int(r.max())) for p, r in zip(parts, rows, strict=True)}
     numbering = frozenset(mark for part in parts for mark in part.marks)
-    return Draft(with_samples(names | stated, samples, sha256), spans, (), samples, numbering)
+    is_selection = any(part.is_selection for part in parts)
+    record = with_samples(names | stated, samples, sha256)
+    return Draft(record, spans, samples=samples, marks=numbering, is_selection=is_selection)
 
 
 def with_samples(about: Mapping[str, Any], samples: Columns, sha256: str) -> PredictionSet:

@@ -49,9 +49,12 @@ def register(
 
     log.info("Storing %s", count(len(revised.to_store), "record"))
     _append(change, revised.to_store)
+    people.add_marks(change, revised.marks)
     withdrawn = _withdraw(change, from_sites, drafts, intent)
     log.info("Looking for shared participants")
-    links = detection.detect(change, revised.new, revised.returning + revised.corrected + withdrawn)
+    remarked = [record for record in revised.unchanged if record.id in revised.marks]
+    replaced = revised.returning + revised.corrected + withdrawn + remarked
+    links = detection.detect(change, revised.new, replaced)
     doubts = plausibility.warnings(revised.to_store, drafting.catalogue)
     registration = Registration(
         added=_count(revised.new + revised.returning + links.added),
@@ -133,4 +136,6 @@ def _count(counted: Iterable[Record]) -> dict[str, int]:
 def _summary(drafts: Sequence[Draft[Any]], done: Registration) -> str:
     counts = {"added": done.added, "superseded": done.superseded, "retracted": done.retracted}
     summary = "; ".join(f"{verb} {tally(kinds)}" for verb, kinds in counts.items() if kinds)
-    return f"{summary}: {drafts[0].record.label}" if len(drafts) == 1 else summary
+    return (
+        f"{summary}: {drafts[0].record.label}" if len(drafts) == 1 else summary or "noted a source"
+    )

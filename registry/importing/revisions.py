@@ -15,6 +15,7 @@ from registry.importing.appending import appended
 from registry.importing.drafts import Draft
 from registry.store import people, purges, records, samples
 from registry.store.database import Connection
+from registry.store.people import Mark
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Revisions:
         )
         self.warnings: list[str] = []
         self.problems: list[Problem] = []
+        self.marks: dict[int, frozenset[Mark]] = {}
+        """The new marks of sets that are unchanged, by id."""
 
         versions = records.versions_of(connection, (draft.record for draft in drafts))
         keys = defaultdict(list)
@@ -92,7 +95,7 @@ class Revisions:
             self._succeed(draft, stored, self.returning)
             self.warnings.append(f"The rows of {stored.label} are back.")
             return
-        self.unchanged.append(stored)
+        self._keep(draft, stored)
         if taken_by:
             advice = "To store them again, add --supersede --reason TEXT."
             self.warnings.append(f"The rows of {stored.label} were purged, and stay out. {advice}")
@@ -103,12 +106,22 @@ class Revisions:
             self.problems.append(whole)
         elif added := whole.record.samples - stored.samples:
             self._succeed(whole, stored, self.corrected)
+            newcomers = count(whole.record.participants - stored.participants, "new participant")
             self.warnings.append(
-                f"Appended {count(added, 'sample')} to {stored.label}, which now has "
-                f"{whole.record.samples:,}; skipped {draft.record.samples - added:,} that it had."
+                f"Appended {count(added, 'sample')} to {stored.label}, with {newcomers}; skipped "
+                f"{draft.record.samples - added:,} that it had."
             )
         else:
-            self.unchanged.append(stored)
+            self._keep(draft, stored)
+
+    def _keep(self, draft: Draft[Any], stored: Record) -> None:
+        """Rows chosen from a file can share IDs with the rest of it, even if they are not new."""
+        self.unchanged.append(stored)
+        if draft.is_selection and stored.id not in self._purged:
+            known = people.marks(self._connection, [stored.id])[stored.id]
+            if new := draft.marks - known:
+                self.marks[stored.id] = new
+                self.warnings.append(f"It is noted that this file, too, holds {stored.label}.")
 
     def _succeed(self, draft: Draft[Any], earlier: Record, counted_as: list[Record]) -> None:
         """Make a draft the next version of a record, unless it changes what is locked."""

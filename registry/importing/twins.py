@@ -5,39 +5,47 @@ from collections.abc import Collection, Iterable
 from itertools import combinations
 
 from registry.domain.catalogue import Catalogue
-from registry.domain.records import Estimate
+from registry.domain.records import Estimate, Link
+from registry.gate.lineage import IDENTICAL_FIGURES
 from registry.stats.reported import standard_error
 from registry.store import records
 from registry.store.database import Connection
 
-Pair = tuple[str, str]
-"""Two studies, in order of name."""
 
-
-def twins(
-    connection: Connection, known: Catalogue, changed: Iterable[Estimate], linked: Collection[Pair]
-) -> set[Pair]:
-    """Those that are twins, of the linked pairs and of the pairs that share a changed figure."""
-    wanted = {(_subject(figure, known), _numbers(figure, known)) for figure in changed}
-    models = {subject[0] for subject, _ in wanted}
-    alike = defaultdict(set)
-    for figure in records.last_known(connection, Estimate.KIND, model=models):
-        if _is_telling(figure):
-            alike[_subject(figure, known), _numbers(figure, known)].add(figure.study)
-    pairs = {*linked, *(pair for key in wanted for pair in combinations(sorted(alike[key]), 2))}
-
-    figures = defaultdict[str, dict[object, Estimate]](dict)
-    studies = {study for pair in pairs for study in pair}
-    for figure in records.last_known(connection, Estimate.KIND, study=studies):
-        figures[figure.study][_subject(figure, known)] = figure
+def twins(figures: Iterable[Estimate], known: Catalogue) -> list[Link]:
+    """A detected link for each pair of twins. `figures` are all that each of their studies has."""
+    by_study = defaultdict[str, dict[object, Estimate]](dict)
+    for figure in figures:
+        by_study[figure.study][_subject(figure, known)] = figure
 
     def are_twins(study: str, other: str) -> bool:
-        ours, theirs = figures[study], figures[other]
-        common = [(ours[subject], theirs[subject]) for subject in ours.keys() & theirs.keys()]
-        agree = all(_agree(one, another, known) for one, another in common)
-        return agree and any(_is_telling(one) for one, _ in common)
+        ours, theirs = by_study[study], by_study[other]
+        return all(_agree(ours[key], theirs[key], known) for key in ours.keys() & theirs.keys())
 
-    return {pair for pair in pairs if are_twins(*pair)}
+    groups = _alike((figure for own in by_study.values() for figure in own.values()), known)
+    pairs = {pair for studies in groups.values() for pair in combinations(sorted(studies), 2)}
+    return [
+        Link(study=a, other=b, kind="detected", reason=IDENTICAL_FIGURES, contained=(a, b))
+        for a, b in sorted(pairs)
+        if are_twins(a, b)
+    ]
+
+
+def suspects(connection: Connection, known: Catalogue, changed: Collection[Estimate]) -> set[str]:
+    """The studies that share a changed figure with another."""
+    models = {figure.model for figure in changed}
+    peers = _alike(records.last_known(connection, Estimate.KIND, model=models), known)
+    groups = (peers[key] for key in _alike(changed, known))
+    return {study for studies in groups if len(studies) > 1 for study in studies}
+
+
+def _alike(figures: Iterable[Estimate], known: Catalogue) -> defaultdict[object, set[str]]:
+    """The studies that report each figure. One with no uncertainty can agree by chance."""
+    groups = defaultdict[object, set[str]](set)
+    for figure in figures:
+        if figure.variance_from not in (None, "binomial"):
+            groups[_subject(figure, known), _numbers(figure, known)].add(figure.study)
+    return groups
 
 
 def _subject(figure: Estimate, known: Catalogue) -> tuple[str, str, str, object]:
@@ -52,11 +60,6 @@ def _numbers(figure: Estimate, known: Catalogue) -> tuple[float, ...]:
     width = (figure.ci_upper or 0) - (figure.ci_lower or 0)
     numbers = direction * figure.estimate, standard_error(figure) or 0, width
     return tuple(float(f"{number * size:.9g}") for number in numbers)
-
-
-def _is_telling(figure: Estimate) -> bool:
-    """A figure alone can agree by chance."""
-    return figure.variance_from not in (None, "binomial")
 
 
 def _agree(one: Estimate, another: Estimate, known: Catalogue) -> bool:

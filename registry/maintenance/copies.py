@@ -11,11 +11,11 @@ from typing import Any
 
 from registry.analyses.staleness import mark_stale
 from registry.domain.cells import FORMULA_STARTS
-from registry.domain.custody import Export, Fault, Restoration
 from registry.domain.errors import RegistryError
+from registry.domain.outcomes import Export, Fault, Restoration
 from registry.domain.words import count
 from registry.maintenance.folder import Folder, checksum, manifest
-from registry.store import audit, chain, purges, tables, versions
+from registry.store import audit, integrity, purges, tables, versions
 from registry.store.database import Connection, Database
 from registry.store.records import RELEASE_ACTIONS
 from registry.store.schema import REVISION
@@ -66,7 +66,7 @@ def restore(database: Database, path: Path) -> Restoration:
             if f"{name}.csv" in about["files"]:
                 rows = _rows(path / f"{name}.csv", tables.columns(name))
                 tables.write(connection, name, next(rows), rows)
-        _refuse(path, list(chain.faults(connection)))
+        _refuse(path, list(integrity.chain_faults(connection)))
         purged = 0 if about["with_rows"] else _mark_purged(connection)
         reindex(connection)
         _refuse(path, list(verify(connection, about["head"], replay=False).faults))

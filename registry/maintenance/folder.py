@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from registry.bundled import __version__
-from registry.domain.custody import Export, ExportKind
 from registry.domain.errors import RegistryError
 from registry.domain.locations import local_path
+from registry.domain.outcomes import Export, ExportKind
 from registry.store import audit
 from registry.store.database import Connection
 from registry.store.interrupts import interrupts

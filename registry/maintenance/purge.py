@@ -9,9 +9,9 @@ from registry.analyses.runner import Runner
 from registry.analyses.staleness import mark_stale, with_rivals
 from registry.analyses.synthesis import usual_pool
 from registry.domain.analysis import Analysis
-from registry.domain.custody import Purge
 from registry.domain.errors import InvalidValue
 from registry.domain.names import fold, suggestion
+from registry.domain.outcomes import Purge
 from registry.domain.words import count, listed
 from registry.store import purges, results
 from registry.store.audit import Change

@@ -9,8 +9,8 @@ from typing import Any
 from registry.analyses.kinds import by_kind, method_version, with_needs
 from registry.analyses.runner import Runner
 from registry.domain.analysis import Computed
-from registry.domain.custody import Fault
 from registry.domain.errors import InvalidValue
+from registry.domain.outcomes import Fault
 from registry.domain.purged import RowsPurged
 from registry.store import audit, results
 from registry.store.database import Connection

@@ -13,17 +13,17 @@ from registry.analyses.scope import Scope
 from registry.analyses.synthesis import usual_pool
 from registry.analyses.synthesis.selection import Selection
 from registry.domain.cells import FORMULA_STARTS, write_csv
-from registry.domain.custody import Export
 from registry.domain.errors import InvalidValue
 from registry.domain.hashing import sha256
 from registry.domain.names import fold
+from registry.domain.outcomes import Export
 from registry.domain.record import Record
 from registry.domain.records import Estimate, Link, Model, PredictionSet, Study
 from registry.domain.results import Evaluation
 from registry.domain.tables import ESTIMATES, TABLES, Table
 from registry.domain.words import count, listed
 from registry.maintenance.folder import Folder
-from registry.store import audit, contents, people, purges, records, results
+from registry.store import audit, people, purges, records, results
 from registry.store.audit import Change
 from registry.store.database import Connection, Database
 
@@ -197,7 +197,7 @@ def _with_content(record: Record, folder: Folder, connection: Connection) -> Rec
         paths.append(f"model-files/{sha256(content)[:12]}/{Path(name).name}")
         with folder.file(paths[-1]) as file:
             file.buffer.write(content)
-    specification = contents.first_version(connection, record.name).specification
+    specification = records.first_version(connection, record.name).specification
     return replace(record, file=tuple(paths), specification=specification)
 
 

@@ -10,8 +10,8 @@ from registry.analyses.synthesis.attributes import design
 from registry.analyses.synthesis.candidates import Intake
 from registry.analyses.synthesis.selection import Selection
 from registry.domain.cells import write_csv
-from registry.domain.custody import Export
 from registry.domain.errors import InvalidValue
+from registry.domain.outcomes import Export
 from registry.domain.results import Synthesis
 from registry.gate.dependence import correlations
 from registry.gate.pool import Pool

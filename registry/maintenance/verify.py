@@ -5,15 +5,14 @@ from functools import partial
 from itertools import islice
 
 from registry.analyses.context import FAULTS, isolating_faults
-from registry.domain.custody import Fault, Verification
+from registry.domain.outcomes import Fault, Verification
 from registry.domain.record import Record
 from registry.domain.records import Model, PredictionSet
 from registry.importing.models import locked
 from registry.maintenance.replay import Replay
 from registry.store import (
     audit,
-    chain,
-    contents,
+    integrity,
     people,
     purges,
     records,
@@ -29,17 +28,17 @@ _BATCH = 1000
 
 
 def verify(connection: Connection, head: str | None = None, replay: bool = True) -> Verification:
-    chain.tolerate_garbage(connection)
-    if missing := tuple(chain.missing_parts(connection)):
+    integrity.tolerate_garbage(connection)
+    if missing := tuple(integrity.missing_parts(connection)):
         return Verification(faults=missing)
-    faults = [*chain.faults(connection), *contents.stray_rows(connection)]
-    if head is not None and not chain.has_entry(connection, head.strip().lower()):
+    faults = [*integrity.chain_faults(connection), *integrity.stray_rows(connection)]
+    if head is not None and not integrity.has_entry(connection, head.strip().lower()):
         problem = f"No entry has the hash {head}: the history was rewritten or cut short."
         faults.append(Fault("audit_entry", None, problem))
 
     purged, checked = set(purges.purged_sets(connection)), 0
     for kind, mapped in RECORDS.items():
-        stated = contents.record_hashes(connection, kind)
+        stated = integrity.record_hashes(connection, kind)
         while batch := dict(islice(stated, _BATCH)):
             check = partial(_record_faults, connection, kind, batch, purged)
             faults += _narrowed(check, list(batch), mapped.table.name)
@@ -104,9 +103,7 @@ def _record_faults(
 
 def _has_its_content(connection: Connection, model: Model) -> bool:
     files = records.model_files(connection, model.name)
-    return (
-        locked(contents.first_version(connection, model.name), files, None).sha256 == model.sha256
-    )
+    return locked(records.first_version(connection, model.name), files, None).sha256 == model.sha256
 
 
 def _has_its_rows(connection: Connection, paired: PredictionSet) -> bool:

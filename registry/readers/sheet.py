@@ -36,6 +36,9 @@ class Sheet:
     The file's IDs are unique within a site, and may restart with the next.
     """
 
+    is_selection: bool = False
+    """Whether `--where` chose its rows."""
+
     @property
     def name(self) -> str:
         return self.account.file

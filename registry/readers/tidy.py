@@ -53,6 +53,7 @@ def tidy(name: str, raw: RawTable, table: Table, options: ImportOptions) -> Shee
         table=table,
         problems=tuple(rows.problems()),
         unit_pairs=tuple(rows.unit_pairs),
+        is_selection=bool(options.where),
         header=tuple(raw.header),
         frame=frame,
         sites=sites.reindex(frame.index),

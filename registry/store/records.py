@@ -23,7 +23,7 @@ RELEASE_ACTIONS = ("init", "upgrade")
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     """A file or sheet; its hash is None for data handed over in memory."""
 
     file: str
@@ -43,7 +43,7 @@ class Version:
 @dataclass(frozen=True)
 class Addition:
     record: Record
-    rows: dict[Source, tuple[int, int]] = field(default_factory=dict)
+    rows: dict[SourceFile, tuple[int, int]] = field(default_factory=dict)
     """Its first and last row in each source."""
     files: Sequence[tuple[str, bytes]] = ()
 
@@ -137,9 +137,16 @@ def retracted_by_users(connection: sa.Connection, kind: str) -> set[int]:
     return set(connection.scalars(query.where(schema.audit_entry.c.action == "retract")))
 
 
-def versions_of_model(model: str) -> sa.Select[Any]:
+def _versions_of_model(model: str) -> sa.Select[Any]:
     """Their ids. They are found by key, since no index leads to a name."""
     return sa.select(record.c.id).where(record.c.kind == Model.KIND, record.c.key == fold(model))
+
+
+def first_version(connection: sa.Connection, model: str) -> Model:
+    """The version with which the model's content was stored."""
+    first = _versions_of_model(model).where(record.c.version == 1)
+    found: Model = RECORDS[Model.KIND].load(connection, first).popitem()[1]
+    return found
 
 
 def last_versions(
@@ -192,9 +199,11 @@ def models_changed_after(connection: sa.Connection, entry_id: int) -> set[str] |
     return None if None in models or last_entry_id(connection, "upgrade") > entry_id else models
 
 
-def append(change: Change, additions: Iterable[Addition]) -> tuple[list[int], dict[Source, int]]:
+def append(
+    change: Change, additions: Iterable[Addition]
+) -> tuple[list[int], dict[SourceFile, int]]:
     """Store each record as the next version of its key; gives their ids, and their sources'."""
-    additions, ids, sources = list(additions), [], dict[Source, int]()
+    additions, ids, sources = list(additions), [], dict[SourceFile, int]()
     versions = versions_of(change.connection, (addition.record for addition in additions))
     rows: list[tuple[sa.Table, Row]] = []
     by_kind: dict[str, dict[int, Record]] = {}
@@ -223,16 +232,22 @@ def retract(change: Change, withdrawn: Sequence[Record]) -> None:
     )
 
 
-def origins(connection: sa.Connection, record_id: int) -> dict[int, tuple[Source, tuple[int, int]]]:
+def origins(
+    connection: sa.Connection, record_id: int
+) -> dict[int, tuple[SourceFile, tuple[int, int]]]:
     """By the id of each source of a record, that source and the record's first and last row."""
     query = sa.select(schema.source, *schema.origin.c["first_row", "last_row"]).join(schema.origin)
     rows = connection.execute(query.where(schema.origin.c.id == record_id).order_by("id"))
-    return {row.id: (Source(row.file, row.sha256), (row.first_row, row.last_row)) for row in rows}
+    return {
+        row.id: (SourceFile(row.file, row.sha256), (row.first_row, row.last_row)) for row in rows
+    }
 
 
 def model_files(connection: sa.Connection, model: str) -> list[tuple[str, bytes]]:
     files = schema.model_file
-    query = sa.select(files.c.name, files.c.content).where(files.c.id.in_(versions_of_model(model)))
+    query = sa.select(files.c.name, files.c.content).where(
+        files.c.id.in_(_versions_of_model(model))
+    )
     rows = connection.execute(query.order_by(files.c.position))
     return [(name, content) for name, content in rows]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import sqlalchemy as sa
 
-from registry.domain.custody import Fault
+from registry.domain.outcomes import Fault
 from registry.store.schema import PARTICIPANT_TABLES, metadata
 
 _REFUSAL = "pk-registry is append-only: supersede or retract instead"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import sqlalchemy as sa
 
-from registry.domain.custody import Fault
+from registry.domain.outcomes import Fault
 from registry.domain.words import plural
 from registry.store.schema import RECORDS, RESULTS
 

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from registry.domain.custody import Export, Purge, Restoration, Verification
-from registry.domain.outcomes import Registration, Sync
+from registry.domain.outcomes import Export, Purge, Registration, Restoration, Sync, Verification
 from registry.domain.results import Evaluation, Ruling, StoredRecord, StudyCalibration, Synthesis
-from registry.text import custody, outcomes, provenance, studies, syntheses
+from registry.text import outcomes, provenance, studies, syntheses
 
 _WORDING: dict[type, Callable[[Any], str]] = {
     Evaluation: studies.evaluation,
@@ -16,10 +15,10 @@ _WORDING: dict[type, Callable[[Any], str]] = {
     StoredRecord: provenance.of_record,
     Registration: outcomes.registration,
     Sync: outcomes.sync,
-    Verification: custody.verification,
-    Purge: custody.purge,
-    Export: custody.export,
-    Restoration: custody.restoration,
+    Verification: outcomes.verification,
+    Purge: outcomes.purge,
+    Export: outcomes.export,
+    Restoration: outcomes.restoration,
 }
 
 

@@ -43,6 +43,11 @@ def test_a_reader_sees_results_but_no_participant(login, tmp_path):
         f"show {pooled}",
         "history",
         "history m rmse",
+        "synthesize m rmse",
+        "check m rmse",
+        "evaluate m a",
+        "forecasts m a",
+        "calibrate m a",
         f"export {tmp_path}/copy",
     ):
         assert run_pkreg("--db", reader, *line.split()).out

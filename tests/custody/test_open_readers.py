@@ -127,11 +127,12 @@ def set_modes(file, own, of_folder):
 @only_sqlite
 @pytest.mark.parametrize("modes", [(0o444, 0o555), (0o444, 0o777), (0o666, 0o555)])
 def test_a_read_only_file_or_folder_is_read_and_left_alone(reg, shared, modes):
-    expected = reg.verify()
+    expected, pooled = reg.verify(), reg.synthesize("m", "rmse")
     set_modes(shared, *modes)
     with unprivileged():
         reader = Registry.open(shared)
         assert (reader.verify(), reader.database.is_syncing()) == (expected, False)
+        assert reader.synthesize("m", "rmse").id == pooled.id
         for write in (lambda: add_studies(reader, "new"), reader.sync):
             with pytest.raises(RegistryError, match="needs leave to write"):
                 write()

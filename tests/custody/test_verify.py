@@ -3,7 +3,7 @@ import pytest
 from registry import Registry
 from registry.analyses.kinds import KINDS
 from registry.stats.study import clustered
-from registry.store import chain, hashes, schema
+from registry.store import hashes, integrity, schema
 from tests.builders import add, add_model, add_studies, estimate, link
 from tests.custody.filled import only_sqlite, rows_of, sql, tamper
 
@@ -182,7 +182,7 @@ def test_results_of_another_method_version_are_counted_and_not_replayed(reg, mon
 
 def test_an_entry_of_many_chunks_verifies(backend, monkeypatch):
     reg = Registry.open(backend.fresh())
-    for module in (hashes, chain):
+    for module in (hashes, integrity):
         monkeypatch.setattr(module, "CHUNK", 70)  # above the number of built-in records
     add_studies(reg, *(names := [f"{letter}{n}" for letter in "aBé_" for n in range(40)]))
     add_model(reg)

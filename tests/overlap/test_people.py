@@ -5,7 +5,7 @@ from itertools import pairwise
 import pandas as pd
 import pytest
 
-from registry import PoolingRefused, Registry
+from registry import PoolingRefused, Registry, check
 from registry.web import application
 from tests.builders import add, add_model, add_studies, estimate, link, paired
 from tests.custody.filled import only_sqlite, sql
@@ -291,3 +291,18 @@ def test_the_website_says_first_that_a_result_is_not_external(reg):
     for result in (reg.evaluate("m", "dev"), reg.calibrate("m", "dev")):
         page = fetch(application(reg), f"/show/{result.id}").text
         assert page.index("This is not external validation") < page.index(f"Result {result.id}")
+
+
+def test_the_gate_alone_sees_identical_figures():
+    figures = pd.DataFrame([estimate("x", 0.3), estimate("y", 0.3)])
+    review = pd.DataFrame([{"study": "x", "other": "y", "kind": "independent", "reason": "asked"}])
+    assert (check(figures).ok, check(figures, links=review).ok) == (False, True)
+
+
+def test_a_study_that_is_already_there_is_still_known_by_its_ids_in_a_later_file(reg, split):
+    frame = late_in_some(paired("rows"))
+    reg.add("predictions", frame[frame["LATE"] == 0].drop(columns="LATE").round(6))
+    split(frame.round(6), "LATE")
+    assert reg.table("predictions")["version"].tolist() == [1, 1]
+    assert detected(reg) == {("copy", "rows"): 7}
+    assert reg.verify().ok

@@ -1,4 +1,4 @@
-"""Check the audit chain against the rows that it covers."""
+"""What `verify` checks in SQL: that the audit chain covers every row, and no row is astray."""
 
 import heapq
 import json
@@ -10,10 +10,19 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from registry.domain.custody import Fault
+from registry.domain.outcomes import Fault
 from registry.store import schema
 from registry.store.hashes import CHUNK, entry_hash, rows_hash
-from registry.store.schema import PARTICIPANT_TABLES, audit_entry, record, result
+from registry.store.schema import (
+    PARTICIPANT_TABLES,
+    RECORDS,
+    audit_entry,
+    origin,
+    purge,
+    record,
+    result,
+    sample,
+)
 from registry.store.tables import as_stored, stream
 
 _MOST_NAMED = 20
@@ -35,11 +44,39 @@ def missing_parts(connection: sa.Connection) -> Iterator[Fault]:
             yield Fault(table.name, None, f"The table {what}.")
 
 
+def record_hashes(connection: sa.Connection, kind: str) -> Iterator[tuple[int, str]]:
+    query = sa.select(record.c.id, record.c.sha256).order_by(record.c.id)
+    rows = stream(connection, query.where(record.c.kind == kind, record.c.sha256.is_not(None)))
+    return ((row.id, row.sha256) for row in rows)
+
+
+def stray_rows(connection: sa.Connection) -> Iterator[Fault]:
+    """Participants' rows that no set's hash accounts for, or whose place in its files is wrong."""
+    sets = RECORDS["predictions"].table
+    kept = sa.select(sets.c.id).where(sets.c.id.not_in(sa.select(purge.c.set_id)))
+    for table in PARTICIPANT_TABLES:
+        stray = sa.select(table.c.set_id).distinct().where(table.c.set_id.not_in(kept))
+        for set_id in connection.scalars(stray).all():
+            yield Fault(
+                table.name, None, f"It has rows of set {set_id}, which is purged or unknown."
+            )
+    is_placed = sa.exists().where(
+        origin.c.id == sample.c.set_id,
+        origin.c.source_id == sample.c.source_id,
+        sample.c.source_row.between(origin.c.first_row, origin.c.last_row),
+    )
+    misplaced = sa.select(sample.c.set_id).distinct().where(sample.c.set_id.in_(kept), ~is_placed)
+    for set_id in connection.scalars(misplaced).all():
+        yield Fault(
+            sample.name, set_id, "A row of this set names a file or row that is not its own."
+        )
+
+
 def has_entry(connection: sa.Connection, hashed: str) -> bool:
     return bool(connection.scalar(sa.select(sa.exists().where(audit_entry.c.hash == hashed))))
 
 
-def faults(connection: sa.Connection) -> Iterator[Fault]:
+def chain_faults(connection: sa.Connection) -> Iterator[Fault]:
     """One pass over every table at once, in the order of the entries."""
     hashes = heapq.merge(*(_hashes(connection, table) for table in _covered()))
     by_entry = groupby(hashes, key=itemgetter(0))
