@@ -7,7 +7,7 @@ from dataclasses import InitVar, dataclass
 import pandas as pd
 import pandera.pandas as pa
 from pandera.config import ValidationDepth, config_context
-from pandera.errors import SchemaErrorReason, SchemaErrors
+from pandera.errors import SchemaError, SchemaErrorReason, SchemaErrors
 
 from registry.domain.results import LeftOut, Refusal
 from registry.gate import rules
@@ -108,20 +108,22 @@ def _broken(
 
 def _failure_cases(model: type[pa.DataFrameModel], rows: list[Row]) -> list[tuple[str, int]]:
     """Each rule that fails with the place of each row on which it does, in the rules' order."""
-    if not rows:
-        return []
+    errors: list[SchemaError] = []
     # The environment can otherwise turn validation off, or limit it to the columns' types.
     with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
         try:
-            model.validate(pd.DataFrame(rows), lazy=True)
-        except SchemaErrors as errors:
-            for error in errors.schema_errors:
-                if error.reason_code != SchemaErrorReason.DATAFRAME_CHECK:  # a crash, not a refusal
-                    raise RuntimeError(f"The gate could not check its rules: {error}") from error
-            cases = errors.failure_cases
-            failed = set(zip(cases["check"], map(int, cases["index"]), strict=True))
-            return sorted(failed, key=lambda case: (list(WORDS).index(case[0]), case[1]))
-    return []
+            if rows:
+                model.validate(pd.DataFrame(rows), lazy=True)
+        except SchemaErrors as failure:
+            errors = failure.schema_errors
+    failed = set[tuple[str, int]]()
+    for error in errors:
+        if error.reason_code != SchemaErrorReason.DATAFRAME_CHECK:  # a crash, not a refusal
+            raise RuntimeError(f"The gate could not check its rules: {error}") from error
+        cases = error.failure_cases
+        # One of pandera's backends gives the rows' places as a column, the other as the index.
+        failed |= {(error.check.name, int(place)) for place in cases.get("index", cases.index)}
+    return sorted(failed, key=lambda case: (list(WORDS).index(case[0]), case[1]))
 
 
 def _admit(pool: Pool, broken: Broken) -> tuple[Pool, Broken]:

@@ -39,7 +39,7 @@ def test_every_metric_pools_alike_from_rows_and_from_summaries(reg, pkreg, centr
     censored = paired("censored", lloq=5.0).assign(
         blq=lambda f: f.observed < 5, npde=lambda f: f.observed % 2 - 1
     )
-    perfect = paired("perfect").assign(observed=lambda frame: frame.predicted)
+    perfect = paired("perfect").assign(observed=lambda frame: frame.predicted + 1)
     for frame in (rows, paired("one person", participants=1), perfect, censored):
         reg.add("predictions", frame)
     reg.purge("a", reason="ended")

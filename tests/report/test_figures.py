@@ -236,7 +236,7 @@ def test_many_samples_become_a_density(one_study):
 
 @pytest.mark.parametrize("scale", ["linear", "log"])
 @pytest.mark.parametrize(
-    "pairs", [[(1, 2)], [(3, 1), (3, 2), (3, 4)], [(1, 1), (2, 2), (4, 4)], [(1, 0), (2, -1)]]
+    "pairs", [[(1, 2)], [(3, 1), (3, 2), (3, 4)], [(1, 2), (2, 4), (4, 8)], [(1, 0), (2, -1)]]
 )
 @on_one_database
 def test_awkward_studies_are_drawn(reg, pairs, scale):
