@@ -184,7 +184,7 @@ def test_many_models_get_tables_and_no_more_queries(tmp_path):
         add_studies(reg, "a", "b")
         names = [f"m{each}" for each in range(models)]
         add(reg, "models", *({"name": m, "analyte": "x", "specification": m} for m in names))
-        add(reg, "estimates", *(estimate(s, ord(s) % 2, model=m) for m in names for s in "ab"))
+        add(reg, "estimates", *(estimate(s, ord(s) / 9, model=m) for m in names for s in "ab"))
         reg.sync()
         asked = []
         with reg.database.connect() as connection:
