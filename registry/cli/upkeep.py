@@ -36,7 +36,7 @@ def sync(cron: str | None, fail_on: tuple[str, ...], as_json: bool, **where: Any
             raise click.UsageError("--fail-on sets the exit status, and --cron does not exit.")
         opened().sync_on_schedule(cron, partial(emit, as_json=as_json), **where)
         return
-    gc.disable()  # one run makes millions of objects, and next to no cycles
+    gc.disable()  # for the benchmark's target: a run makes millions of objects, and no cycles
     outcome = opened().sync(**where)
     emit(outcome, as_json)
     if outcome.failed:

@@ -32,11 +32,10 @@ def twins(figures: Iterable[Estimate], known: Catalogue) -> list[Link]:
 
 
 def suspects(connection: Connection, known: Catalogue, changed: Collection[Estimate]) -> set[str]:
-    """The studies that share a changed figure with another."""
-    models = {figure.model for figure in changed}
-    peers = _alike(records.last_known(connection, Estimate.KIND, model=models), known)
-    groups = (peers[key] for key in _alike(changed, known))
-    return {study for studies in groups if len(studies) > 1 for study in studies}
+    """The studies that share a figure with one of those whose figures changed."""
+    models, studies = {f.model for f in changed}, {f.study for f in changed}
+    groups = _alike(records.last_known(connection, Estimate.KIND, model=models), known).values()
+    return {study for group in groups if len(group) > 1 and group & studies for study in group}
 
 
 def _alike(figures: Iterable[Estimate], known: Catalogue) -> defaultdict[object, set[str]]:

@@ -23,6 +23,9 @@ Row = dict[str, Any]
 Columns = dict[str, list[Any]]
 Ids = sa.Select[Any] | list[int]
 
+_AT_A_TIME = 250
+"""Items or rows, so that memory does not hold a second copy of them all."""
+
 
 class Mapped(Generic[T]):
     def __init__(
@@ -68,7 +71,10 @@ class Mapped(Generic[T]):
 
     def columns(self, by_id: Mapping[int, T]) -> Iterator[tuple[sa.Table, Columns]]:
         """What to insert for these items, table by table."""
-        return self._columns(list(by_id.values()), id=list(by_id))
+        ids, items = list(by_id), list(by_id.values())
+        for start in range(0, len(ids), _AT_A_TIME):
+            part = slice(start, start + _AT_A_TIME)
+            yield from self._columns(items[part], id=ids[part])
 
     def _columns(self, items: Sequence[T], **keys: list[int]) -> Iterator[tuple[sa.Table, Columns]]:
         columns: Columns = keys | {name: _values(name, items) for name in self._written}
@@ -118,7 +124,8 @@ class Mapped(Generic[T]):
         query = sa.select(*own, *inherited.values()).where(among(self.table.c.id, ids))
         query = query.select_from(self.table.join(self._parent) if inherited else self.table)
         names = (*self._read, *inherited)
-        for values in connection.execute(query.order_by(*self.table.primary_key)).all():
+        parts = connection.execute(query.order_by(*self.table.primary_key)).partitions(_AT_A_TIME)
+        for values in chain.from_iterable(parts):
             row = dict(zip(names, values, strict=True))
             for name in self._json:
                 row[name] = parse(row[name])
