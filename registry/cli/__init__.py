@@ -97,8 +97,8 @@ def main() -> None:
     # Results hold τ² and µ, and files that they are piped to should not depend on the locale.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-    # A command makes millions of small objects and few cycles, so collecting often, or
-    # once more on the way out, is waste.
+    # A command makes millions of small objects and few cycles. Collecting them often, and once
+    # more on the way out, makes the benchmark's `sync` take half as long again.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     for stop in (signal.SIGINT, signal.SIGTERM):

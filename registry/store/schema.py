@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from registry.bundled import MIGRATIONS
 from registry.domain.analysis import Analysis
 from registry.domain.columns import columns_of
 from registry.domain.metrics import Metric
@@ -17,7 +18,8 @@ from registry.domain.units import Unit
 from registry.store.mapping import Mapped, column_for
 from registry.store.types import Json, Timestamp
 
-REVISION = "0002"
+REVISION = max(file.name.partition("_")[0] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
+"""This release's format, known without the time that loading Alembic takes."""
 VERSION_TABLE = "pkreg_version"
 
 metadata = sa.MetaData(
