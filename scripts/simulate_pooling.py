@@ -12,11 +12,13 @@ from registry.stats.pooling import bootstrap, synthesize
 
 POOLS = 10_000
 STUDIES, I2 = (3, 5, 10, 20), (0, 0.3, 0.6, 0.9)
+DOMINANCE = (25, 100)
 METHODS = {
     ("ci", "DerSimonian-Laird with z"): {"method": "dl", "ci": "z"},
     ("ci", "REML with z"): {"ci": "z"},
     ("ci", "Hartung-Knapp"): {"ci": "hk"},
-    ("ci", "**Modified Hartung-Knapp**"): {},
+    ("ci", "Modified Hartung-Knapp"): {"ci": "modified-hk"},
+    ("ci", "**Confidence distribution**"): {},
     ("pi", "REML with z"): {"ci": "z", "pi": "z"},
     ("pi", "Hartung-Knapp, t with k − 1 df"): {"ci": "hk", "pi": "t-k-1"},
     ("pi", "Hartung-Knapp, t with k − 2 df"): {"ci": "hk", "pi": "t-k-2"},
@@ -29,8 +31,8 @@ def simulate(random, pools, k, i2, sizes):
     participants = np.full((pools, k), 50.0)
     if sizes == "uneven":
         participants = 10 * 20 ** random.random((pools, k))
-    elif sizes == "dominated":
-        participants[:, 0] *= 25
+    elif sizes != "even":  # One study is that many times the size of each other.
+        participants[:, 0] *= sizes
     typical = (k - 1) / (participants.sum(1) - (participants**2).sum(1) / participants.sum(1))
     tau2 = typical * i2 / (1 - i2)
     v = 1 / participants
@@ -58,15 +60,20 @@ def measure(random, sizes):
 
 def intervals(random):
     coverage, width = measure(random, ("even", "uneven"))
-    dominated, _ = measure(random, ("dominated",))
+    dominated = [measure(random, (times,))[0] for times in DOMINANCE]
     for kind, title in {"ci": "For the mean", "pi": "For a new setting"}.items():
         rows = []
         for method in (method for method in METHODS if method[0] == kind):
-            shares = min(coverage[method]), np.mean(coverage[method]), min(dominated[method])
+            shares = [min(coverage[method]), np.mean(coverage[method])]
+            shares += [min(found[method]) for found in dominated]
             relative = np.divide(width[method], width[kind, "REML with z"])
             ratios = relative.reshape(len(STUDIES), -1).mean(1)
             rows.append([method[1], *map("{:.1%}".format, shares), *map("{:.2f}".format, ratios)])
-        table([title, "Worst", "Mean", "Dominated", *(f"Width, k = {k}" for k in STUDIES)], rows)
+        header = [title, "Worst", "Mean", *(f"One {times}×" for times in DOMINANCE)]
+        table([*header, *(f"Width, k = {k}" for k in STUDIES)], rows)
+    default, plain = ("ci", "**Confidence distribution**"), ("ci", "Modified Hartung-Knapp")
+    ratios = np.divide(width[default], width[plain])
+    print(f"Width over modified Hartung-Knapp's: {ratios.mean():.3f}, at most {ratios.max():.3f}\n")
 
 
 def bootstraps(random, pools=2_000, sizes=(3, 5, 10, 15, 20, 30)):

@@ -11,7 +11,7 @@ from registry.domain.errors import InvalidValue
 from registry.domain.names import fold, suggestion
 
 Method = Literal["reml", "dl", "pm", "ml", "sj", "hedges", "fixed"]
-ConfidenceMethod = Literal["modified-hk", "hk", "z"]
+ConfidenceMethod = Literal["distribution", "modified-hk", "hk", "z"]
 PredictionMethod = Literal["distribution", "t-k-1", "t-k-2", "z"]
 Variances = Literal["auto", "own", "smoothed"]
 Overlap = Literal["refuse", "keep-largest", "covariance", "robust"]
@@ -32,11 +32,11 @@ class SynthesisOptions:
     method: Annotated[Method, Help("The estimator of the between-study variance.")] = "reml"
     ci: Annotated[
         ConfidenceMethod | None,
-        Help("The interval for the mean: modified-hk by default, z under the fixed method."),
+        Help("The interval for the mean: distribution by default, z under the fixed method."),
     ] = None
     pi: Annotated[PredictionMethod, Help("The interval for a new setting.")] = "distribution"
     variances: Annotated[
-        Variances, Help("Whose variances to smooth: auto smooths those from paired data.")
+        Variances, Help("Smooth the variances where participants are known, or use their own.")
     ] = "auto"
     overlap: Annotated[Overlap, Help("What to do with studies that share participants.")] = "refuse"
     bootstrap: Annotated[
@@ -99,7 +99,7 @@ def check_choice(name: str, value: str, choices: Sequence[str]) -> None:
 
 
 def default_ci(method: str | None) -> ConfidenceMethod:
-    return "z" if method == "fixed" else "modified-hk"
+    return "z" if method == "fixed" else "distribution"
 
 
 def chosen(options: Mapping[str, Any]) -> dict[str, Any]:

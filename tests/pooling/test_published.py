@@ -78,7 +78,7 @@ def test_propofol():
     for expected in pd.read_csv(shared("expected/propofol-pooled.csv")).to_dict("records"):
         model, column = expected.pop("model"), columns[expected.pop("metric")]
         external = studies[(studies.model == model) & (studies.study != development[model])]
-        pooled = synthesize(external[column], external[f"{column}_se"] ** 2)
+        pooled = synthesize(external[column], external[f"{column}_se"] ** 2, ci="modified-hk")
         assert {name: getattr(pooled, name) for name in expected} == pytest.approx(
             expected, rel=1e-6
         )

@@ -50,7 +50,9 @@ def test_a_pool_is_untouched_by_its_batch_padding_and_order(batch, options):
 @given(st.lists(study, min_size=2, max_size=8), options)
 def test_leave_one_out_is_the_pool_without_the_study(studies, options):
     y, v = np.array(studies).T
-    omitted, rest = synthesize(y, v, **options).leave_one_out, synthesize(y[1:], v[1:], **options)
+    omitted = synthesize(y, v, **options).leave_one_out
+    ci = options["ci"].replace("distribution", "modified-hk")
+    rest = synthesize(y[1:], v[1:], **options | {"ci": ci})
     for name in ("estimate", "ci_lower", "ci_upper", "tau2"):
         assert_allclose(getattr(omitted, name)[0], getattr(rest, name), rtol=1e-8, atol=1e-9)
 
@@ -150,7 +152,7 @@ def test_memory_does_not_grow_with_the_square_of_the_studies():
         ({"estimates": ["a", "b"]}, "must be numbers"),
         ({"estimates": [[1, 2], [1]]}, "equal length"),
         ({"method": "bayes"}, "use reml, dl"),
-        ({"ci": "t"}, "use modified-hk"),
+        ({"ci": "t"}, "use distribution"),
         ({"pi": "t"}, "use distribution"),
         ({"scale": "sqrt"}, "use identity"),
         ({"level": 95}, "such as 0.95"),

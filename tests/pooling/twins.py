@@ -27,13 +27,13 @@ def log_likelihood(y, v, tau2, restricted):
     return -deviance / 2
 
 
-def share_below(y, v, limit):
-    """The predictive distribution by its definition: an average over quantiles of χ²."""
+def share_below(y, v, limit, *, of_the_mean=False):
+    """The distribution of a new setting, or of the mean: an average over quantiles of χ²."""
 
     def fit(tau2):
         w = 1 / (v + tau2)
         mean = w @ y / w.sum()
-        return mean, np.sqrt(tau2 + 1 / w.sum()), w @ (y - mean) ** 2
+        return mean, np.sqrt((0 if of_the_mean else tau2) + 1 / w.sum()), w @ (y - mean) ** 2
 
     def below(tau2):
         mean, sd, _ = fit(tau2)

@@ -57,11 +57,12 @@ class Mean(Student):
 def hartung_knapp(fit: Fit, df: int, ci: ConfidenceMethod) -> tuple[Floats, float]:
     """The factor on the model's variance, and the degrees of freedom that go with it.
 
-    Hartung and Knapp (2001); modified, the factor is at least one (Knapp and Hartung, 2003).
+    Hartung and Knapp (2001); modified, the factor is at least one (Knapp and Hartung, 2003). The
+    `distribution` interval starts from the modified one, and a refit or a regression stops there.
     """
     if ci == "z" or df == 0:
         return np.ones_like(fit.mean), np.inf
-    return np.maximum(fit.q / df, 1.0 if ci == "modified-hk" else 0.0), df
+    return np.maximum(fit.q / df, 0.0 if ci == "hk" else 1.0), df
 
 
 def pooled_mean(studies: Studies, rules: Rules) -> Mean:

@@ -43,7 +43,7 @@ class LeaveOneOut:
 class Pooled(Estimate):
     k: PerPool
     df: PerPool
-    """Of the confidence interval's t distribution; infinite for a z interval."""
+    """Of the t distribution that goes with `se`; infinite for a z interval."""
     pi_lower: PerPool
     pi_upper: PerPool
     probability: PerPool

@@ -19,7 +19,7 @@ from registry.domain.options import (
 )
 from registry.stats.pooling.heterogeneity import q_profile
 from registry.stats.pooling.inference import Mean, Rules, pooled_mean
-from registry.stats.pooling.prediction import new_setting
+from registry.stats.pooling.intervals import Intervals
 from registry.stats.pooling.results import Estimate, Figures, LeaveOneOut, Pooled, Sheet
 from registry.stats.pooling.studies import Batch, Studies, numbers
 from registry.stats.scales import Floats
@@ -39,11 +39,14 @@ def synthesize(
     accept: Limits | None = None,
     correlation: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    own_variances: ArrayLike | None = None,
 ) -> Pooled:
     """Pool estimates with known sampling variances.
 
     Give two 1-D arrays for one pool, or two 2-D arrays with a pool per row and NaN where a
-    study is absent. `ci` is modified-hk by default, and z under the fixed method.
+    study is absent. `ci` is distribution by default, and z under the fixed method. If the
+    variances were smoothed, `own_variances` lets that interval see whether small studies are
+    the noisier.
 
     The estimates, their variances and the limits `accept=(low, high)` are on the pooling scale.
     A log or logit `scale` takes the pooled estimates and their interval ends back from it, a
@@ -57,17 +60,20 @@ def synthesize(
     check_choice("pi", pi, get_args(PredictionMethod))
     check_choice("scale", scale, get_args(Scale))
     batch = Batch.of(estimates, variances, correlation, groups)
+    own = batch.v if own_variances is None else Batch.of(estimates, own_variances).v
     whole, fixed, conventional = (Sheet(batch.sizes.shape) for _ in range(3))
     each = Sheet(batch.y.shape)
     for rows, columns, studies in batch.blocks():
         mean = pooled_mean(studies, rules)
-        whole[rows] = _summary(mean, studies, rules)
+        intervals = Intervals(studies, own[rows, columns], mean, rules)
+        lower, upper = intervals.confidence
+        whole[rows] = _summary(mean, studies, rules) | {"ci_lower": lower, "ci_upper": upper}
         each[rows, columns] = {"weights": studies.weights(mean.tau2)}
         if len(studies) > 1:
             each[rows, columns] = _leave_one_out(mean, studies, rules)
         if studies.groups is None:
             whole[rows] = _heterogeneity(studies, rules)
-            whole[rows] = _prediction(mean, studies, rules, pi, limits)
+            whole[rows] = _prediction(intervals, pi, limits)
             fixed[rows], conventional[rows] = _textbook(studies, level)
     only = 0 if batch.single else slice(None)
     influential = (each["cooks_distance"] > INFLUENTIAL) & (batch.sizes > 2)[:, None]
@@ -131,18 +137,13 @@ def _heterogeneity(studies: Studies, rules: Rules) -> Figures:
     return figures
 
 
-def _prediction(
-    mean: Mean, studies: Studies, rules: Rules, pi: PredictionMethod, limits: Floats | None
-) -> Figures:
-    if len(studies) < 3 or rules.method == "fixed":
+def _prediction(intervals: Intervals, pi: PredictionMethod, limits: Floats | None) -> Figures:
+    if len(intervals.studies) < 3 or intervals.rules.method == "fixed":
         return {}
-    setting = new_setting(studies.pools, mean, pi)
-    lower, upper = setting.interval(rules.level)
-    if pi == "distribution":
-        ci_lower, ci_upper = mean.interval(rules.level)
-        lower, upper = np.minimum(lower, ci_lower), np.maximum(upper, ci_upper)
+    lower, upper = intervals.prediction(pi)
     figures = {"pi_lower": lower, "pi_upper": upper}
     if limits is not None:
+        setting = intervals.new_setting(pi)
         figures["probability"] = (setting.below(limits[1]) - setting.below(limits[0])).clip(0, 1)
     return figures
 

@@ -1,13 +1,14 @@
-"""The distribution of the true value in a new setting."""
+"""Normal distributions averaged over the confidence distribution of τ².
+
+After Nagashima, Noma and Furukawa (2019), with quadrature for their random draws.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import chdtrc, gammaln, ndtr, ndtri, xlogy
 
-from registry.domain.options import PredictionMethod
 from registry.stats.pooling.heterogeneity import q_profile
-from registry.stats.pooling.inference import Mean, Student
 from registry.stats.pooling.model import Pools, dot
 from registry.stats.pooling.roots import find_roots
 from registry.stats.scales import Floats
@@ -45,19 +46,18 @@ class Mixture:
         return centre + lower, centre - mirrored
 
 
-def new_setting(pools: Pools, mean: Mean, pi: PredictionMethod) -> Mixture | Student:
-    if pi == "distribution":
-        return confidence_mixture(pools)
-    df = {"t-k-1": pools.df, "t-k-2": pools.df - 1, "z": np.inf}[pi]
-    return Student(mean.centre, np.sqrt(mean.tau2 + mean.scale**2), df)
+@dataclass(frozen=True)
+class Mixtures:
+    """What the studies say when τ² is taken as uncertain, not as known."""
+
+    mean: Mixture
+    """Of the pooled mean: N(μ̂, 1/Σw) at each τ²."""
+    new_setting: Mixture
+    """Of the true value in a new setting: N(μ̂, τ² + 1/Σw) at each τ²."""
 
 
-def confidence_mixture(pools: Pools) -> Mixture:
-    """N(mean, τ² + 1/Σw), averaged over the confidence distribution of τ².
-
-    After Nagashima, Noma and Furukawa (2019), with quadrature for their random draws. Q(τ²) is
-    χ², which gives τ² a mass at zero and a density above it, smooth in ln(τ² + 1/Σw).
-    """
+def confidence_mixtures(pools: Pools) -> Mixtures:
+    """Q(τ²) is χ², which gives τ² a mass at zero and a density, smooth in ln(τ² + 1/Σw)."""
     ends, floor = q_profile(pools, SUPPORT), pools.fixed.variance
     low, high = np.log1p(ends / floor)
     half = (high - low) / 2
@@ -70,8 +70,13 @@ def confidence_mixture(pools: Pools) -> Mixture:
     )
     density = _chi_squared_density(q[1:], pools.df) * decline[1:]
     masses = np.vstack([chdtrc(pools.df, q[:1]), widths * density])
-    return Mixture(means, np.sqrt(tau2 + variances), masses / masses.sum(axis=0))
+    masses /= masses.sum(axis=0)
+    return Mixtures(
+        mean=Mixture(means, np.sqrt(variances), masses),
+        new_setting=Mixture(means, np.sqrt(tau2 + variances), masses),
+    )
 
 
 def _chi_squared_density(q: Floats, df: int) -> Floats:
+    q = np.maximum(q, np.finfo(float).tiny)  # With 1 df it is infinite at zero.
     return np.asarray(np.exp(xlogy(df / 2 - 1, q / 2) - q / 2 - gammaln(df / 2)) / 2)
