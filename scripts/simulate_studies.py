@@ -1,6 +1,6 @@
 """How often 95% intervals cover the truth, from simulated participants to the pooled interval.
 
-Prints the table of docs/evaluation.md. Usage: python scripts/simulate_studies.py [STUDIES]
+Prints the first table of docs/evaluation.md. Usage: python scripts/simulate_studies.py [STUDIES]
 """
 
 import csv
@@ -100,21 +100,27 @@ def study_coverage(bank, true_values):
 
 
 def pooled_coverage(random, bank, k, true_means):
-    """Of the default route, and of DerSimonian-Laird with z on the studies' own variances."""
+    """A column per metric, and four rows.
+
+    They are the coverage of the default route, of modified Hartung-Knapp and of DerSimonian-Laird
+    with z on the studies' own variances; then the median width of the first over the second's.
+    """
     chosen = random.integers(len(bank["scaled"]), size=(POOLS, k))
-    coverage = []
+    columns = []
     for at, mean in enumerate(true_means):
         pools = {field: column[chosen, at] for field, column in bank.items()}
-        variances = pools["scaled_variance"]
-        scaled, corrected = (
-            np.where(variances > 0, pools[f], np.nan) for f in ("scaled", "corrected")
-        )
-        default = synthesize(corrected, smooth(variances, pools["participants"]), pi="z")
-        _, conventional = textbook(scaled, variances)
-        coverage.append(
-            [np.mean((p.ci_lower <= mean) & (mean <= p.ci_upper)) for p in (default, conventional)]
-        )
-    return np.transpose(coverage)
+        own = pools["scaled_variance"]
+        scaled, corrected = (np.where(own > 0, pools[f], np.nan) for f in ("scaled", "corrected"))
+        smoothed = smooth(own, pools["participants"])
+        results = [
+            synthesize(corrected, smoothed, pi="z", own_variances=own),
+            synthesize(corrected, smoothed, pi="z", ci="modified-hk"),
+            textbook(scaled, own)[1],
+        ]
+        coverage = [np.mean((p.ci_lower <= mean) & (mean <= p.ci_upper)) for p in results]
+        widths = [np.nanmedian(p.ci_upper - p.ci_lower) for p in results]
+        columns.append([*coverage, widths[0] / widths[1]])
+    return np.transpose(columns)
 
 
 def censored_coverage(random, count, between_sd, limit=6.0):
@@ -132,7 +138,7 @@ def censored_coverage(random, count, between_sd, limit=6.0):
 
 def main(count=1500):
     random = np.random.default_rng(1)
-    at_twenty, from_twenty, default, conventional = [], [], [], []
+    at_twenty, from_twenty, pooled = [], [], []
     for between_sd in BETWEEN_SDS:
         polynomial = truth(between_sd)
         z = np.zeros((2 * count, 2))
@@ -146,21 +152,24 @@ def main(count=1500):
             )
             if sizes[0] >= 20:
                 from_twenty.append(study_coverage(bank, true_values))
-            for k in POOL_SIZES:
-                ours, theirs = pooled_coverage(random, bank, k, true_values.mean(axis=0))
-                default.append(ours)
-                conventional.append(theirs)
+            means = true_values.mean(axis=0)
+            pooled += [pooled_coverage(random, bank, k, means) for k in POOL_SIZES]
+    default, hartung_knapp, conventional, widths = np.swapaxes(pooled, 0, 1)
     columns = {
         "Study of 20, worst": np.min(at_twenty, axis=0),
         "Study of 20 to 200, worst": np.min(from_twenty, axis=0),
         "Pooled, worst": np.min(default, axis=0),
         "Pooled, average": np.mean(default, axis=0),
+        "Hartung-Knapp, worst": np.min(hartung_knapp, axis=0),
         "Textbook pool, worst": np.min(conventional, axis=0),
     }
     print("| Metric |", " | ".join(columns), "|")
     print("|---|" + "--:|" * len(columns))
     for metric, row in zip(METRICS, np.transpose(list(columns.values())), strict=True):
         print(f"| `{metric.name}` |", " | ".join(f"{100 * share:.1f}" for share in row), "|")
+    print(
+        f"\nWidth over Hartung-Knapp's: {widths.mean():.3f} on average, {widths.max():.3f} at most"
+    )
     censored = 100 * np.min(
         [censored_coverage(random, 2 * count, sd) for sd in BETWEEN_SDS], axis=0
     )

@@ -184,6 +184,9 @@ class Estimate(Record):
     ] = None
     participants: Participants = None
     samples: Annotated[int | None, Help("The number of samples.", positive=True)] = None
+    clustered: Annotated[
+        bool | None, Help("Whether its uncertainty allows for several samples per participant.")
+    ] = None
     source: Annotated[str | None, Help("The table or page that it was taken from.")] = None
     notes: Annotated[tuple[str, ...], Help("Cautions to carry into every synthesis.")] = ()
     model_sha256: Annotated[

@@ -9,6 +9,8 @@ from typing import Literal, get_args
 from registry.domain.errors import InvalidValue
 
 CalibrationScale = Literal["linear", "log"]
+Caution = Literal["censoring", "outliers"]
+"""Why an interval cannot be trusted: unquantified samples, or a few who carry the figure."""
 
 
 def check_scale(scale: str) -> None:
@@ -27,6 +29,10 @@ class StudyEstimate:
     df: float | None = None
     ci_lower: float | None = None
     ci_upper: float | None = None
+    cr2_ci_lower: float | None = None
+    cr2_ci_upper: float | None = None
+    """For a signed mean or a line: the plain t interval from `se` and `df`."""
+    caution: Caution | None = None
     participants: int
     samples: int
     """Those that this metric used."""
@@ -38,6 +44,11 @@ class StudyEstimate:
     scaled_variance: float | None = None
     corrected: float | None = None
     """`scaled` less its small-sample bias; it is pooled with smoothed variances."""
+    ratio: float | None = None
+    """In a comparison of sizes: the first model's over the second's."""
+    ratio_ci_lower: float | None = None
+    ratio_ci_upper: float | None = None
+    log_ratio_variance: float | None = None
     notes: tuple[str, ...] = ()
 
 
@@ -102,6 +113,13 @@ class Calibration:
     slope_ci_lower: float | None = None
     slope_ci_upper: float | None = None
     residual_sd: float | None = None
+    caution: Caution | None = None
+
+    cr2_intercept_ci_lower: float | None = None
+    cr2_intercept_ci_upper: float | None = None
+    cr2_slope_ci_lower: float | None = None
+    cr2_slope_ci_upper: float | None = None
+    """The plain t intervals from the standard errors and degrees of freedom above."""
 
     classical_df: int | None = None
     """The textbook inference, given only where each participant has one sample."""

@@ -1,15 +1,18 @@
 """A figure from a paper, with its uncertainty, on the scale on which it is pooled."""
 
+from dataclasses import dataclass
 from functools import lru_cache
-from math import log, sqrt
+from math import inf, log, sqrt
 
 from scipy.special import ndtri, stdtrit
 
-from registry.domain.metrics import Scale
-from registry.domain.records import Estimate
+from registry.domain.metrics import Metric, Scale
+from registry.domain.records import Estimate, VarianceSource
 from registry.stats.scales import from_scale, stretch, to_scale
 
 USUAL_LEVEL = 0.95
+CORRELATION = 0.5
+"""Assumed between one participant's errors, where a paper may have ignored it."""
 
 
 def on_pooling_scale(
@@ -27,16 +30,53 @@ def on_pooling_scale(
     match figure.variance_from, figure.ci_lower, figure.ci_upper, figure.participants:
         case "interval", float(lower), float(upper), _:
             z = _critical(figure.ci_level or USUAL_LEVEL, None)
-            ends = (lower * to_percent, upper * to_percent)
-            # An end on the edge of the scale was cut off there, so only the other one tells.
-            arms = [abs(float(to_scale(end, scale)) - value) for end in ends if _inside(end, scale)]
-            return value, (sum(arms) / len(arms) / z) ** 2 if arms else None
+            arm = _mean_arm(value, lower * to_percent, upper * to_percent, scale)
+            return value, (arm / z) ** 2 if arm < inf else None
         case "binomial", _, _, int(n):
             return value, 1e4 / (n * own * (100 - own))
     se = standard_error(figure)
     if se and scale != "identity":
         se *= to_percent * float(stretch(own, scale))
     return value, se and se * se
+
+
+@dataclass(slots=True)
+class Allowance:
+    """What a paper's figure needs before it is smoothed with others, on the pooling scale."""
+
+    bias: float
+    """To add to the value."""
+    variance: float
+
+
+def allowance(
+    figure: Estimate, metric: Metric, variance: float, participants: int | None
+) -> Allowance:
+    """Allow for samples that were taken as independent, and for a size's tendency to run low.
+
+    `variance` is the figure's own. If it is unknown whether the paper clustered, the variance
+    assumes that it did not, and the bias takes the middle of the two cases.
+    """
+    allowed = variance * _design_effect(figure, participants)
+    likely = allowed if figure.clustered is False else (variance + allowed) / 2
+    return Allowance(_bias(metric, likely, figure.variance_from), allowed)
+
+
+def _design_effect(figure: Estimate, participants: int | None) -> float:
+    """A variance that we derived from the number of participants needs none."""
+    is_stated = figure.variance_from in ("se", "variance", "interval")
+    if figure.clustered or not (is_stated and participants and figure.samples):
+        return 1.0
+    return 1 + CORRELATION * max(figure.samples / participants - 1, 0)
+
+
+def _bias(metric: Metric, variance: float, source: VarianceSource | None) -> float:
+    """A paper offers no jackknife. These factors were chosen on simulated log-normal errors."""
+    if metric.scale != "log" or metric.quantity == "log-ratio":
+        return 0.0
+    for_rms = 1.5 if source == "interval" else 2.0
+    factor = {"mean": 0.5, "variance": 0.5, "rms": for_rms}.get(metric.aggregate, 0.0)
+    return min(factor * variance, sqrt(variance))
 
 
 def standard_error(figure: Estimate) -> float | None:
@@ -62,8 +102,24 @@ def _critical(level: float, df: float | None) -> float:
     return float(stdtrit(df, (1 + level) / 2) if df else ndtri((1 + level) / 2))
 
 
+def _mean_arm(value: float, lower: float, upper: float, scale: Scale) -> float:
+    """The mean length of an interval's two arms on the pooling scale.
+
+    An interval that was made on the figure's own scale can come near an edge, where its arm grows
+    without bound. Such an arm counts for at most twice the other, or twice ln 2 if that is more.
+    """
+    if scale == "identity":
+        return (upper - lower) / 2
+    down, up = (
+        abs(float(to_scale(end, scale)) - value) if _inside(end, scale) else inf
+        for end in (lower, upper)
+    )
+    longest = 2 * max(min(down, up), log(2))
+    return (min(down, longest) + (min(up, longest) if scale == "logit" else up)) / 2
+
+
 def _inside(value: float, scale: Scale) -> bool:
-    return scale == "identity" or (value > 0 and (scale == "log" or value < 100))
+    return value > 0 and (scale == "log" or value < 100)
 
 
 def _share_at_a_bound(

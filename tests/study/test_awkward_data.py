@@ -119,7 +119,8 @@ def test_unquantified_samples_are_counted_censored_and_substituted():
         "lloq": [0.5, 0.5, NAN, NAN, NAN, NAN, NAN],
     }
     (error,), notes = evaluate(Samples.of(**data), [METRICS["mean-error"]])
-    assert (error.estimate, error.samples, error.set_aside) == pytest.approx((0.5 / 4, 4, 3))
+    assert (error.samples, error.set_aside, error.caution) == (6, 1, "censoring")
+    assert (0.5 + 1.1 - 2 * 0.5) / 6 < error.estimate < (0.5 + 1.1) / 6, "each is from 0 to 0.5"
     assert error.sensitivity == pytest.approx((0.5 - 0.05 + 0.65) / 6)
     assert "below the limit for 1 of the 2" in notes[1]
     assert "unknown for 1" in notes[2]
@@ -137,7 +138,8 @@ def test_a_study_with_nothing_quantified_is_undefined_and_says_so():
 
 def test_a_censored_line_is_not_drawn_from_predictions_that_barely_differ():
     data = {"predicted": [1, 1 + 1e-9, 1, 50], "observed": [1, 2, 3, NAN], "blq": [0, 0, 0, 1]}
-    assert calibrate(**data, lloq=0.5).slope is None
+    assert calibrate(**data, lloq=0.5, scale="log").slope is None
+    assert calibrate(**data, lloq=0.5).caution == "censoring"
 
 
 values = st.sampled_from([-1, 0, 1e-300, 0.1, 0.3, 0.1 * 3, 1, 1, 2, 2, 5, 1e9])

@@ -36,9 +36,39 @@ def test_the_difference_and_its_error_match_a_paired_bootstrap(name):
 
 def test_with_one_sample_each_it_is_the_paired_t_test():
     pair = [columns | {"participants": None} for columns in two_models(10)]
-    result = difference(*(Samples.of(**each) for each in pair), METRICS["mean-absolute-error"])
-    test = stats.ttest_rel(*(abs(each["predicted"] - each["observed"]) for each in pair))
+    result = difference(*(Samples.of(**each) for each in pair), METRICS["mean-symmetric-error"])
+    errors = [200 * (each["predicted"] - each["observed"]) for each in pair]
+    sums = [each["predicted"] + each["observed"] for each in pair]
+    test = stats.ttest_rel(*np.divide(errors, sums))
     assert (result.ci_lower, result.ci_upper) == pytest.approx(test.confidence_interval())
+
+
+@pytest.mark.parametrize("name", ["rmse", "mean-absolute-relative-error"])
+def test_sizes_have_a_ratio_whose_interval_comes_from_leaving_each_participant_out(name):
+    metric, pair = METRICS[name], two_models(12)
+
+    def log_ratio(left_out=None):
+        kept = ([r for r in rows_of(each) if r["participants"] != left_out] for each in pair)
+        return np.log(np.divide(*(naive(metric, rows) for rows in kept)))
+
+    shifts = np.array([log_ratio(participant) - log_ratio() for participant in range(12)])
+    variance = shifts @ shifts
+    arm = stats.t.ppf(0.975, variance**2 / np.sum(shifts**4)) * np.sqrt(variance)
+    result = difference(*(Samples.of(**each) for each in pair), metric)
+    assert result.log_ratio_variance == pytest.approx(variance)
+    assert [result.ratio_ci_lower, result.ratio, result.ratio_ci_upper] == pytest.approx(
+        np.exp(log_ratio() + np.array([-arm, 0, arm]))
+    )
+
+
+def test_only_sizes_have_a_ratio():
+    pair = two_models(12)
+    samples = [Samples.of(**each) for each in pair]
+    ratios = {name: difference(*samples, METRICS[name]).ratio for name in NAMES}
+    sizes = [n for n in NAMES if any(w in n for w in ("absolute", "rmse", "mdape", "wobble"))]
+    assert {name: ratio for name, ratio in ratios.items() if ratio} == pytest.approx(
+        {name: np.divide(*(naive(METRICS[name], rows_of(each)) for each in pair)) for name in sizes}
+    )
 
 
 def test_only_samples_that_both_models_can_use_count():
@@ -56,6 +86,7 @@ def test_a_model_against_itself_differs_by_zero_with_no_interval(name):
     result = difference(samples, samples, METRICS[name])
     assert (result.estimate, result.se, result.ci_lower) == (0, None, None)
     assert result.scaled_variance > 0, "or a tie would drop out of the pool"
+    assert result.ratio is None or (result.ratio == 1 and result.log_ratio_variance > 0)
     assert result.samples == estimates([METRICS[name]], **simulated(1))[name].samples
 
 

@@ -176,10 +176,12 @@ def test_a_size_has_a_jackknife_error_and_a_lopsided_interval(name, upwards):
     without = np.array([naive(METRICS[name], rows[:at] + rows[at + 1 :]) for at in range(n)])
     se = np.sqrt((n - 1) / n * np.sum((without - whole) ** 2))
     margin = stats.t.ppf(0.975, n - 1) * se / whole
+    carriers = np.sum((without - whole) ** 2) ** 2 / np.sum((without - whole) ** 4)
+    tail_aware = stats.t.ppf(0.975, carriers) * se / whole
     bias = (n - 1) * np.mean(np.log(without / whole)) * (1.5 if name == "rmse" else 1)
     assert (result.se, result.scaled_variance) == pytest.approx((se, (se / whole) ** 2))
     assert (result.ci_lower, result.ci_upper) == pytest.approx(
-        whole * np.exp([-margin, upwards * margin])
+        whole * np.exp([-tail_aware, max(tail_aware, upwards * margin)])
     )
     assert result.corrected == pytest.approx(np.log(whole) - bias)
 
@@ -200,7 +202,7 @@ def test_one_dominant_sample_is_kept_named_and_not_amplified():
     observed[0] = 0.001
     result = estimates(predicted=predicted, observed=observed)["relative-rmse"]
     assert result.samples == 30
-    assert "One sample supplies 100% of the total squared error" in result.notes[0]
+    assert "One sample supplies 100% of the total squared error" in result.notes[1]
     assert 0 < result.corrected - result.scaled < 1
 
 

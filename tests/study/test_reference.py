@@ -29,21 +29,27 @@ PROPOFOL_COLUMNS = {
 @pytest.mark.parametrize("name", REFERENCE)
 def test_calibration_agrees_with_clubsandwich_survreg_and_loess(name, scale):
     result = calibrate(**REFERENCE[name]["data"], scale=scale, at=[3])
+    is_completed = scale == "linear" and "completed" in REFERENCE[name]
     for ours, theirs in [(result, "fields"), (result.fitted[0], "at_3")]:
         expected = REFERENCE[name][scale][theirs]
         assert {field: getattr(ours, field) for field in expected} == pytest.approx(
-            expected, rel=1e-7
+            expected, rel=2e-3 if is_completed else 1e-7
         )
 
 
-@pytest.mark.parametrize("name", REFERENCE)
+@pytest.mark.parametrize("name", [name for name in REFERENCE if "means" in REFERENCE[name]])
 def test_means_agree_with_clubsandwich(name):
     results = estimates(**REFERENCE[name]["data"])
+    fields = "estimate", "se", "df", "ci_lower", "ci_upper", "cr2_ci_lower", "cr2_ci_upper"
     for metric, expected in REFERENCE[name]["means"].items():
-        ours = results[metric]
-        assert [ours.estimate, ours.se, ours.df, ours.ci_lower, ours.ci_upper] == pytest.approx(
-            expected
-        )
+        assert [getattr(results[metric], field) for field in fields] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["censored", "mostly_censored"])
+def test_completed_means_agree_with_the_exact_moments_of_survregs_line(name):
+    results, expected = estimates(**REFERENCE[name]["data"]), REFERENCE[name]["completed"]
+    ours = {metric: results[metric].estimate for metric in expected}
+    assert ours == pytest.approx(expected, rel=2e-4)
 
 
 @pytest.fixture(scope="module")

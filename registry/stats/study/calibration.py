@@ -17,10 +17,10 @@ from registry.domain.study_results import (
     check_scale,
 )
 from registry.stats.scales import Floats
-from registry.stats.study import notes
+from registry.stats.study import cautions, notes
 from registry.stats.study.clustered import Clustered
 from registry.stats.study.diagnostics import Diagnostics, local_line
-from registry.stats.study.line import INTERCEPT, SLOPE, Line, line_can_use
+from registry.stats.study.line import INTERCEPT, SLOPE, Line, line_can_use, with_log_line
 from registry.stats.study.reading import reading
 from registry.stats.study.regression import Fit
 from registry.stats.study.rounding import defined, gap
@@ -46,8 +46,8 @@ def calibrate(
 
     Without `participants`, each sample is from another person. `ranges` are the cut points between
     ranges of the prediction (thirds by default), and `at` the predictions at which to give the
-    fitted observation; both are concentrations on either scale. Samples marked `blq` enter a
-    censored regression where `lloq` gives their limit.
+    fitted observation; both are concentrations on either scale. Samples marked `blq` enter the
+    log line as censored where `lloq` gives their limit, and the linear one as that line expects.
     """
     check_scale(scale)
     log = scale == "log"
@@ -58,6 +58,7 @@ def calibrate(
     samples = Samples.of(
         predicted=predicted, observed=observed, participants=participants, blq=blq, lloq=lloq
     )
+    samples = samples if log else with_log_line(samples)
     usable = line_can_use(samples, log=log)
     used = samples[usable]
     slope = Metric(name="slope", quantity="log-line" if log else "line", aggregate="slope")
@@ -75,6 +76,9 @@ def calibrate(
         ranges=_ranges(used, cuts) if used else (),
         notes=(*notes.study_notes(samples), *notes.set_aside_notes(slope, samples, usable)),
     )
+    if cautions.is_too_censored(slope, samples, usable):
+        why = notes.why_unreliable(slope, "censoring", samples, usable)
+        result = replace(result, caution="censoring", notes=(why, *result.notes))
     line = Line(used, log)
     if line.fit is None:
         return replace(result, notes=(*result.notes, notes.NO_LINE), reading=(notes.NO_LINE,))
@@ -111,7 +115,7 @@ def _with_line(result: Calibration, line: Line, fit: Fit, asked: Floats) -> Cali
     is_classical = result.participants == result.samples and not result.censored
     return replace(
         result,
-        **_coefficients(fit, is_classical=is_classical),
+        **_coefficients(line, fit, is_classical=is_classical),
         **asdict(diagnostics),
         residual_sd=defined(fit.sd),
         joint_f=f,
@@ -123,22 +127,25 @@ def _with_line(result: Calibration, line: Line, fit: Fit, asked: Floats) -> Cali
     )
 
 
-def _coefficients(fit: Fit, *, is_classical: bool) -> dict[str, Any]:
+def _coefficients(line: Line, fit: Fit, *, is_classical: bool) -> dict[str, Any]:
     """The fields of a Calibration that describe its intercept and its slope."""
     fields: dict[str, Any] = {}
     for name, contrast in (("intercept", INTERCEPT), ("slope", SLOPE)):
         term = fit.contrast(contrast)
         fields[name] = term.estimate
         if term.se > 0:
-            fields |= {f"{name}_df": term.df} | _uncertainty(name, term)
+            fields |= {f"{name}_se": term.se, f"{name}_df": term.df}
+            fields |= _interval(name, line.for_interval(fit, contrast))
+            fields |= _interval(f"cr2_{name}", term)
         if is_classical and (textbook := fit.classical(contrast)).se > 0:
-            fields |= {"classical_df": textbook.df} | _uncertainty(f"classical_{name}", textbook)
+            fields |= {"classical_df": textbook.df, f"classical_{name}_se": textbook.se}
+            fields |= _interval(f"classical_{name}", textbook)
     return fields
 
 
-def _uncertainty(name: str, term: Clustered) -> dict[str, float]:
+def _interval(name: str, term: Clustered) -> dict[str, float]:
     lower, upper = term.interval
-    return {f"{name}_se": term.se, f"{name}_ci_lower": lower, f"{name}_ci_upper": upper}
+    return {f"{name}_ci_lower": lower, f"{name}_ci_upper": upper}
 
 
 def _points(line: Line, fit: Fit, predictions: Floats) -> Iterator[FittedPoint]:
@@ -148,7 +155,7 @@ def _points(line: Line, fit: Fit, predictions: Floats) -> Iterator[FittedPoint]:
     for predicted, at, is_outside in zip(
         predictions, line.to_axis(predictions), outside, strict=True
     ):
-        on_line = fit.contrast([1, at])
+        on_line = line.for_interval(fit, [1, at])
         local = np.nan if is_outside else local_line(x, y, at)
         observed, lower, upper, smooth = line.from_axis(
             [on_line.estimate, *on_line.interval, local]

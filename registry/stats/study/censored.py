@@ -14,7 +14,11 @@ _FURTHEST = 1e6
 """How far a censored row may lie from the others, in their spread, before precision runs out."""
 
 
+@dataclass(frozen=True)
 class CensoredFit(Fit):
+    log_sd_shifts: Floats
+    """What the log of the SD loses when each participant is left out."""
+
     def reweighted(self, weights: Floats) -> Floats:
         """To first order, which saves a maximisation per resample."""
         return self.coefficients + weights @ self.shifts
@@ -43,7 +47,8 @@ def censored_regression(
     sd, step = spread / best[-1], best[:-1]
     to_coefficients = sd * np.vstack([np.eye(terms), -step / best[-1]])
     scores = people.sums(scores)
-    shifts = scores @ np.linalg.solve(information, to_coefficients)
+    influence = np.linalg.solve(information, scores.T).T
+    shifts = influence @ to_coefficients
     return CensoredFit(
         design=start.design,
         coefficients=start.coefficients + sd * step,
@@ -52,6 +57,7 @@ def censored_regression(
         scores=scores,
         deviations=shifts,
         shifts=shifts,
+        log_sd_shifts=-influence[:, -1] / best[-1],
     )
 
 

@@ -1,6 +1,6 @@
 """An estimate with its participant-level uncertainty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,6 +40,19 @@ class Clustered:
     def p(self) -> float:
         """Two-sided, against zero."""
         return float(2 * stdtr(self.df, -abs(self.estimate) / self.se))
+
+    @cached_property
+    def carriers(self) -> float:
+        """(Σd²)² / Σd⁴: among how many participants the variance is shared, in effect.
+
+        It is 1 if one of them supplies it all, and about a third of their number for normal errors.
+        """
+        squares = (self.deviations / self.se) ** 2
+        return float(1 / (squares @ squares))
+
+    def tail_aware(self) -> "Clustered":
+        """With no more degrees of freedom than carriers, since Satterthwaite's assume normality."""
+        return replace(self, df=float(np.fmin(self.df, self.carriers))) if self.se > 0 else self
 
     def exp(self) -> "Clustered":
         """By the delta method."""

@@ -58,7 +58,7 @@ class Diagnostics:
             advice = "" if log else " If errors are proportional, the log scale suits them better."
             yield (
                 f"The scatter changes with the prediction ({p_value(self.spread_p)}); in a small "
-                f"study the slope's interval then runs short.{advice}"
+                f"study the joint test then rejects too often.{advice}"
             )
         if self.influential_participants:
             yield (

@@ -39,7 +39,7 @@ class Groups:
     @cached_property
     def reach(self) -> int:
         """At least two SDs of the rank of a median, from one resample to another."""
-        return int(np.ceil(np.linalg.norm(self.sizes)))
+        return int(np.ceil(np.linalg.norm(self.sizes) * len(self.codes) / self.sizes.sum()))
 
     def sums(self, values: Floats) -> Floats:
         """Over the first axis, which has the rows."""
@@ -47,8 +47,15 @@ class Groups:
             return np.bincount(self.codes, values, self.count).astype(float, copy=False)
         return np.array([self.sums(each.T).T for each in values.T]).T
 
+    def counted(self, times: Floats) -> Floats:
+        """What each row counts for, given how many times each group does (the last axis)."""
+        return times.take(self.codes, axis=-1)
+
     def means(self, values: Floats) -> Floats:
         return self.sums(values) / self.sizes
+
+    def overall_mean(self, values: Floats) -> float:
+        return float(self.sums(values).sum() / self.sizes.sum())
 
     def medians(self, values: Floats) -> Floats:
         ordered = values[np.lexsort((values, self.codes))]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from registry.domain.metrics import Metric
+from registry.domain.study_results import Caution
 from registry.domain.words import count
 from registry.stats.study.clustered import Clustered
 from registry.stats.study.groups import Mask
@@ -17,7 +18,7 @@ NO_LINE = "There is no line: it needs quantified samples at two or more differen
 TIE = "It is pooled with the variance that one participant who differed would give."
 RMS_DIFFERENCE = (
     "A difference of root mean squares depends on rare large errors that a study can miss, "
-    "so its interval can run short."
+    "so its interval can run short. Read the ratio."
 )
 
 
@@ -48,11 +49,37 @@ def set_aside_notes(metric: Metric, samples: Samples, used: Mask) -> Iterator[st
     if others := np.count_nonzero(~used & ~samples.blq):
         yield f"Set aside: {count(int(others), 'sample')} {_unusable(metric)}."
     if censored := np.count_nonzero(used & samples.blq):
-        advice = " With proportional errors, prefer the log scale." * (metric.quantity == "line")
-        yield (
-            f"The line is a censored regression, with {count(int(censored), 'sample')} below the "
-            f"limit. It assumes normal errors of constant spread.{advice}"
+        below = f"{count(int(censored), 'sample')} below the limit"
+        how = (
+            f"The line is a censored regression, with {below}."
+            if metric.quantity == "log-line"
+            else f"Completed from the censored log line: {below}."
         )
+        yield f"{how} That assumes log-normal errors of constant spread."
+
+
+def why_unreliable(metric: Metric, caution: Caution, samples: Samples, used: Mask) -> str:
+    if caution == "outliers":
+        return (
+            "The interval is unreliable: a few participants carry this figure. Check their "
+            f"samples, or use {steadier(metric)}."
+        )
+    if np.any(samples.blq & ~samples.censored):
+        why = "leaving out unquantified samples biases this figure. Give the limit (lloq)"
+    elif np.any(samples.blq & ~used & (samples.predicted > 0)):
+        why = "unquantified samples could not be completed, and leaving them out biases this figure"
+    elif metric.denominator == "observed" and metric.aggregate in ("mean", "rms"):
+        why = f"it divides by observations that were not quantified. Use {steadier(metric)}"
+    else:
+        why = "most samples were not quantified, so this figure rests on an assumed distribution"
+    return f"The interval is unreliable: {why}."
+
+
+def steadier(metric: Metric) -> str:
+    """The built-in metrics that answer the same question, and that no few samples can rule."""
+    if metric.is_signed:
+        return "average-fold-error or median-relative-error"
+    return "absolute-average-fold-error or median-absolute-relative-error"
 
 
 def _unusable(metric: Metric) -> str:
@@ -89,8 +116,8 @@ def why_no_interval(participants: int, df: float) -> str:
 
 def estimate_notes(metric: Metric, used: Samples, result: Clustered) -> Iterator[str]:
     estimate = result.estimate
-    if metric.quantity == "error" and metric.aggregate in ("mean", "rms") and len(used) > 4:
-        sizes = np.abs(sample_values(metric, used))
+    if metric.quantity == "error" and metric.aggregate in ("mean", "rms") and np.sum(~used.blq) > 4:
+        sizes = np.nan_to_num(np.abs(sample_values(metric, used)))
         if metric.per == "participant":
             sizes /= used.participants.sizes[used.participants.codes]
         if gap(share := sizes.max() / sizes.sum(), 0.25) > 0:

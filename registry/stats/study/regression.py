@@ -106,6 +106,11 @@ class Fit:
             magnitude=magnitude,
         )
 
+    def jackknife(self, weights: ArrayLike) -> Clustered:
+        """With CR3 errors: what the contrast loses when each participant is left out."""
+        direction = np.asarray(weights) @ self.design.to_basis
+        return replace(self.contrast(weights), deviations=self.shifts @ direction)
+
     def classical(self, weights: ArrayLike) -> Clustered:
         """As if the samples were independent, with equal variances."""
         errors = self.sd * np.asarray(weights) @ self.design.to_basis

@@ -8,11 +8,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from registry.domain.errors import InvalidValue
 from registry.stats.scales import Floats, as_floats
-from registry.stats.study.groups import Groups, Mask
+from registry.stats.study.groups import Groups, Ints, Mask
 from registry.stats.study.rounding import gap
 
 LARGEST = 1e100
 """Beyond any measurement, and small enough to square."""
+
+
+@dataclass(frozen=True)
+class LogLine:
+    """ln O is normal about intercept + slope × ln P."""
+
+    intercept: float
+    slope: float
+    sd: float
+    shifts: Floats
+    """A row per participant: what they do to the intercept, the slope and the log of the SD."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +42,8 @@ class Samples:
     npde: Floats
     interval_level: float | None
     unit: str | None
+    log_line: LogLine | None = None
+    """From which the samples below quantification are completed; see `line.with_log_line`."""
 
     @classmethod
     def of(
@@ -97,8 +110,9 @@ class Samples:
         return len(self.predicted)
 
     def __getitem__(self, rows: Mask) -> "Samples":
-        if rows.all():
-            return self
+        return self if rows.all() else self.take(rows)
+
+    def take(self, rows: Mask | Ints) -> "Samples":
         columns: dict[str, Any] = {
             name: column[rows]
             for name, column in vars(self).items()
@@ -114,6 +128,11 @@ class Samples:
     def censored(self) -> Mask:
         """Below a limit that is known."""
         return self.blq & ~np.isnan(self.lloq)
+
+    @property
+    def completable(self) -> Mask:
+        """Censored, and with a place on the log line."""
+        return self.censored & (self.predicted > 0) & (self.log_line is not None)
 
     @property
     def blq_predicted_below(self) -> int:

@@ -14,7 +14,7 @@ from registry.domain.metrics import Metric
 from registry.stats.scales import Floats, stretch, to_scale
 from registry.stats.study.clustered import TAIL, Clustered, critical_t
 from registry.stats.study.groups import Groups
-from registry.stats.study.statistics import Means, Statistic
+from registry.stats.study.statistics import Means, Median, Statistic
 
 # A study that happens to miss the rare large errors shows both too small a size and too small a
 # standard error, so the truth escapes upwards, and further than the jackknife can see.
@@ -39,6 +39,24 @@ def is_fold(metric: Metric) -> bool:
     return metric.quantity == "log-ratio" and metric.aggregate != "within"
 
 
+def has_long_tails(metric: Metric) -> bool:
+    """Whether a few large errors can rule the metric. They cannot a fold, a share or a median."""
+    is_unbounded = metric.quantity == "error" and metric.denominator != "average"
+    return is_unbounded and metric.aggregate in ("mean", "rms")
+
+
+def needs_jackknife(metric: Metric) -> bool:
+    """Whether CR2 runs short for it, so that its t interval takes CR3 and tail-aware df."""
+    return metric.quantity == "line" or has_long_tails(metric)
+
+
+def for_interval(metric: Metric, statistic: Statistic, result: Clustered) -> Clustered:
+    """The result with the standard error and degrees of freedom that its interval uses."""
+    if isinstance(statistic, Median) or metric.scale != "identity" or not needs_jackknife(metric):
+        return result
+    return statistic.jackknife().tail_aware()
+
+
 def interval(metric: Metric, result: Clustered, people: Groups) -> tuple[float, float]:
     if metric.scale == "logit":
         return _share_interval(result, people)
@@ -46,6 +64,9 @@ def interval(metric: Metric, result: Clustered, people: Groups) -> tuple[float, 
         return result.interval
     factor = np.exp(np.divide(critical_t(result.df) * result.se, result.estimate))
     upwards = factor if is_fold(metric) else factor ** _UPPER_MARGIN.get(metric.aggregate, 1)
+    if has_long_tails(metric):
+        factor = np.exp(np.divide(critical_t(result.tail_aware().df) * result.se, result.estimate))
+        upwards = np.maximum(upwards, factor)
     if np.isinf(upwards):  # The estimate is zero, or as good as.
         return 0, result.interval[1]
     return result.estimate / factor, result.estimate * upwards

@@ -5,13 +5,14 @@ A fold is still a logarithm here.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from registry.domain.metrics import Metric
 from registry.stats.scales import Floats
+from registry.stats.study import completion
 from registry.stats.study.clustered import Clustered
 from registry.stats.study.groups import Groups
 from registry.stats.study.line import INTERCEPT, SLOPE, Line
@@ -55,6 +56,10 @@ class Means:
         df = 1 / (np.sum(leverage**2) + 2 * spill[1:] @ spill.cumsum()[:-1])
         return Clustered(self.estimate, deviations, float(df), self.magnitude)
 
+    def jackknife(self) -> Clustered:
+        """With CR3 errors: what the statistic loses when each participant is left out."""
+        return replace(self.clustered(), deviations=self.estimate - self.left_out)
+
     def _from(self, totals: Floats) -> Floats:
         count, *sums = totals.T
         return self.combine(*(total / count for total in sums))
@@ -74,7 +79,7 @@ class Median:
 
     @cached_property
     def estimate(self) -> float:
-        return float(np.median(self.ordered))
+        return float(self.ordered[self._middle].mean())
 
     def reweighted(self, weights: Floats) -> Floats:
         medians = self._weighted_medians(weights, self.participants.reach)
@@ -86,19 +91,36 @@ class Median:
         magnitude = float(np.median(np.abs(self.ordered)))
         return Clustered(self.estimate, deviations, self.participants.present - 1, magnitude)
 
+    @cached_property
+    def _middle(self) -> list[int]:
+        """The places of the two middle values, which may be one and the same."""
+        counts = self.participants.counted(np.ones(self.participants.count)).cumsum()
+        half = counts[-1] / 2
+        return [int(counts.searchsorted(half, "left")), int(counts.searchsorted(half, "right"))]
+
+    @cached_property
+    def _drift(self) -> Floats:
+        """The weight that each participant moves below the median by way of the log line."""
+        is_below = np.arange(len(self.ordered)) < self._middle[1]
+        drift = self.participants.sums(is_below.astype(float)) - self.participants[is_below].sizes
+        return np.round(drift * 2**20) / 2**20  # so that rounding error breaks no tie
+
     def _weighted_medians(self, weights: Floats, reach: int) -> Floats:
         """Counts only through a window about the middle, widened for the resamples it misses."""
-        middle, people = len(self.ordered) // 2, self.participants
+        middle, people = self._middle[1], self.participants
         start = max(0, middle - reach)
         window = slice(start, middle + reach)
         half = weights @ people.sizes / 2
-        rest = half - weights @ people[:start].sizes
-        counts = weights.take(people.codes[window], axis=1).cumsum(axis=1)
+        rest = half - weights @ (people[:start].sizes + self._drift)
+        counts = people[window].counted(weights).cumsum(axis=1)
         low, high = (counts >= rest[:, None]).argmax(1), (counts > rest[:, None]).argmax(1)
         medians = (self.ordered[start + low] + self.ordered[start + high]) / 2
         missed = (half > 0) & ((rest <= 0) | (counts[:, -1] <= rest))
         if missed.any():
-            medians[missed] = self._weighted_medians(weights[missed], 4 * reach)
+            can_widen = reach < len(self.ordered)
+            medians[missed] = (
+                self._weighted_medians(weights[missed], 4 * reach) if can_widen else np.nan
+            )
         return np.where(half > 0, medians, np.nan)
 
 
@@ -117,6 +139,9 @@ class Coefficient:
     def clustered(self) -> Clustered:
         return self.fit.contrast(self.contrast)
 
+    def jackknife(self) -> Clustered:
+        return self.fit.jackknife(self.contrast)
+
 
 Statistic = Means | Median | Coefficient
 
@@ -133,20 +158,27 @@ def statistic_of(metric: Metric, samples: Samples) -> Statistic | None:
         return Coefficient(fit, contrast) if fit else None
     if len(samples) < (2 if metric.aggregate == "variance" else 1):
         return None
+    if metric.per == "sample":
+        samples = completion.by_sample(samples)
     rows = values_of(metric, samples)
     values, people = rows.values, rows.participants
     # The study's mean observation is an estimate too, and moves from one resample to the next.
     is_ratio = metric.denominator == "mean-observed" and metric.per == "sample"
-    divisor = samples.observed / samples.observed.mean() if is_ratio else None
+    divisor = samples.observed / people.overall_mean(samples.observed) if is_ratio else None
     if is_median(metric):
         return Median.of(rows, None if divisor is None else Means.of(people, np.asarray, divisor))
     if metric.aggregate == "variance":
         centred = gap(values, values.mean()) * np.sqrt(len(values) / (len(values) - 1))
         return Means.of(people, lambda mean, square: square - mean**2, centred, centred**2)
-    finish = np.sqrt if metric.aggregate == "rms" else np.asarray
+    finish = _root if metric.aggregate == "rms" else np.asarray
     if divisor is None:
         return Means.of(people, finish, values)
     return Means.of(people, lambda mean, observed: finish(mean) / observed, values, divisor)
+
+
+def _root(mean_square: Floats) -> Floats:
+    """Leaving out a participant can, to first order, take a completed mean square below zero."""
+    return np.sqrt(np.maximum(mean_square, 0))
 
 
 def resample(statistics: Sequence[Statistic], participants: Groups, draws: int) -> Floats:

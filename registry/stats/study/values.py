@@ -1,11 +1,12 @@
 """From a metric's definition to the values that it aggregates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from registry.domain.metrics import Metric
 from registry.stats.scales import Floats
+from registry.stats.study import completion
 from registry.stats.study.groups import Groups, Mask
 from registry.stats.study.line import line_can_use
 from registry.stats.study.rounding import gap
@@ -35,6 +36,8 @@ def can_use(metric: Metric, samples: Samples) -> Mask:
         return np.zeros(len(samples), dtype=bool)
     if metric.quantity in ("line", "log-line"):
         return line_can_use(samples, log=metric.quantity == "log-line")
+    if samples.log_line and _can_be_completed(metric):
+        samples = replace(samples, observed=completion.lowest(samples))
     usable = (np.abs(_quantity(metric, samples)) < LARGEST) & ~samples.blq
     if metric.aggregate == "wobble":
         usable &= (samples.participants[usable].sizes > 1)[samples.participants.codes]
@@ -44,6 +47,11 @@ def can_use(metric: Metric, samples: Samples) -> Mask:
         varies = timed.occasions.sums(_centred(timed.hours, timed.occasions) ** 2) > 0
         usable &= varies[samples.occasions.codes]
     return usable
+
+
+def _can_be_completed(metric: Metric) -> bool:
+    """The line tells nothing of an NPDE, or of how one participant's errors differ."""
+    return metric.quantity != "npde" and metric.aggregate not in ("wobble", "divergence")
 
 
 def sample_values(metric: Metric, samples: Samples) -> Floats:
@@ -59,9 +67,11 @@ def sample_values(metric: Metric, samples: Samples) -> Floats:
 
 
 def values_of(metric: Metric, samples: Samples) -> Values:
-    values, people = sample_values(metric, samples), samples.participants
+    """Per sample, from samples that are complete; per participant, it completes them itself."""
     if metric.per == "sample":
-        return Values(values, people)
+        return Values(sample_values(metric, samples), samples.participants)
+    samples, owners = completion.by_participant(samples)
+    values, people = sample_values(metric, samples), samples.participants
     match metric.aggregate:
         case "median":
             each = people.medians(values)
@@ -74,7 +84,7 @@ def values_of(metric: Metric, samples: Samples) -> Values:
         case _:
             each = people.means(values)
     present = np.flatnonzero(people.sizes)
-    return Values(each[present], Groups(present, people.count))
+    return Values(each[present], owners[present])
 
 
 def _quantity(metric: Metric, samples: Samples) -> Floats:
@@ -101,10 +111,10 @@ def _denominator(metric: Metric, samples: Samples) -> Floats:
             return samples.predicted
         case "average":
             return (samples.predicted + samples.observed) / 2
-    quantified = ~samples.blq
-    whole_study = Groups(np.zeros(len(samples), dtype=np.intp), 1)
-    groups = samples.participants if metric.per == "participant" else whole_study
-    return groups[quantified].means(samples.observed[quantified])[groups.codes]
+    people, observed = samples.participants[~samples.blq], samples.observed[~samples.blq]
+    if metric.per == "participant":
+        return people.means(observed)[samples.participants.codes]
+    return np.full(len(samples), people.overall_mean(observed))
 
 
 def _positive(values: Floats) -> Floats:
