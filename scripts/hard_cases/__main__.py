@@ -26,12 +26,17 @@ def as_they_are(errors, real):
     return populations.settings(errors) if errors else real
 
 
-def censored(errors, real, shares=(0.1, 0.3)):
+def censored(errors, real):
     return [
         [population.censored(share) for population in setting]
         for setting in as_they_are(errors, real)
-        for share in shares
+        for share in (0.1, 0.3)
     ]
+
+
+def most_censored(errors, real):
+    """30% censored, and of the simulated settings only those with the larger errors."""
+    return censored(errors, real)[1::2][-2:]
 
 
 def with_outliers(errors, real):
@@ -59,10 +64,10 @@ def too_high(errors, real):
 ROWS = [
     ("10 to 30% censored, one study", "average-fold-error", censored, one_study, [from_rows]),
     ("10 to 30% censored", "average-fold-error", censored, pooled, [from_rows]),
-    ("10 to 30% censored", "median-relative-error", censored, pooled, [from_rows]),
-    ("10 to 30% censored", "within-30", censored, pooled, [from_rows]),
-    ("10 to 30% censored", "mean-relative-error", censored, pooled, [from_rows]),
-    ("10 to 30% censored, one study", "calibration-slope", censored, one_study, [from_rows]),
+    ("30% censored", "median-relative-error", most_censored, pooled, [from_rows]),
+    ("30% censored", "within-30", most_censored, pooled, [from_rows]),
+    ("30% censored", "mean-relative-error", most_censored, pooled, [from_rows]),
+    ("30% censored, a study of 20", "calibration-slope", most_censored, study_of_20, [from_rows]),
     ("From papers", "mean-error", as_they_are, pooled, PAPERS),
     ("From papers", "rmse", as_they_are, pooled, PAPERS),
     ("From papers", "relative-rmse", as_they_are, pooled, PAPERS),
