@@ -116,8 +116,8 @@ def test_sites_run_and_give_the_figures_shown(folder, backend, demo):
     run_page("sites.md", backend.copy(demo))
     assert set(Registry.open("centre.db").table("estimates")["study"]) == {"sim-north-icu"}
     page = TEXTS["sites.md"].replace("−", "-")
-    for variances in ("own", "auto"):
-        pool = Registry.open("propofol.db").synthesize("marsh", "mean-error", variances=variances)
+    for options in ({"variances": "own", "ci": "modified-hk"}, {}):
+        pool = Registry.open("propofol.db").synthesize("marsh", "mean-error", **options)
         assert f"| {pool.estimate:.3f} mg/L | {pool.ci_lower:.3f} to {pool.ci_upper:.3f} |" in page
     assert f"{pool.pi_lower:.1f} to {pool.pi_upper:.1f} mg/L" in page
 

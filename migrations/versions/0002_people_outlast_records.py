@@ -1,4 +1,6 @@
-"""What tells that two studies hold the same people, and no more checks of lists of choices."""
+"""What tells that two studies hold the same people, the figures of the corrected methods, and no
+more checks of lists of choices.
+"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -14,6 +16,14 @@ CHOICES = {
     "metric_record": ["quantity", "sign", "denominator", "transform", "aggregate", "per"],
     "plan_record": ["method", "ci", "pi", "variances", "overlap"],
     "synthesis": ["status", "scale", "variances", "verdict"],
+}
+CR2 = [f"cr2_{term}_ci_{end}" for term in ("intercept", "slope") for end in ("lower", "upper")]
+RATIO = ["ratio", "ratio_ci_lower", "ratio_ci_upper"]
+FIGURES = {
+    "calibration": CR2,
+    "evaluation_metrics": ["cr2_ci_lower", "cr2_ci_upper", *RATIO, "log_ratio_variance"],
+    "synthesis": RATIO,
+    "synthesis_studies": ["design_effect", *RATIO, "log_ratio_variance"],
 }
 
 
@@ -31,6 +41,16 @@ def upgrade() -> None:
     op.add_column("estimate_record", sa.Column("site", sa.Text()))
     op.add_column("link_record", sa.Column("contained", JSON))
     op.add_column("run_end", sa.Column("read_entry_id", sa.Integer()))
+
+    for table, columns in FIGURES.items():
+        for column in columns:
+            op.add_column(table, sa.Column(column, sa.Double()))
+    for table in (*FIGURES, "estimate_record"):
+        op.add_column(table, sa.Column("caution", sa.Text()))
+    op.add_column("estimate_record", sa.Column("clustered", sa.Boolean()))
+    op.add_column("estimate_record", sa.Column("method_version", sa.Integer()))
+    op.add_column("plan_record", sa.Column("is_former_ci_chosen", sa.Boolean()))
+    op.add_column("synthesis", sa.Column("mean_verdict", sa.Text()))
 
     op.create_table(
         "set_mark",

@@ -17,7 +17,7 @@ from registry.domain.results import StudyCalibration
 if TYPE_CHECKING:
     from registry.store.samples import Columns
 
-VERSION = 2
+VERSION = 3
 RESULT = StudyCalibration
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from math import isnan
 from typing import TYPE_CHECKING
 
-from registry.analyses import purged
+from registry.analyses import older, purged
 from registry.analyses.context import Context, Outcome, Task
 from registry.analyses.paired import CONCENTRATIONS, PairedData, analysis_of
 from registry.analyses.scope import Scope
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from registry.stats.study import Samples
     from registry.store.samples import Columns
 
-VERSION = 2
+VERSION = 3
 RESULT = Evaluation
 
 
@@ -133,7 +133,8 @@ def _difference(
 def _from_kept(
     data: PairedData, kept: Evaluation, remains: purged.Remains, metrics: Sequence[Metric]
 ) -> Evaluation:
-    older = tuple(purged.older_methods_note(remains.kept, VERSION))
+    is_older = remains.kept.result.method_version < older.COMPLETING_VERSION
+    notes = tuple(purged.older_methods_note(remains.kept, VERSION))
 
     def figures() -> Iterator[StudyEstimate]:
         by_name = {metric.name: metric for metric in metrics}
@@ -141,7 +142,11 @@ def _from_kept(
             if (metric := by_name.get(figure.metric)) and (ratio := remains.ratio_for(metric)):
                 scale = "identity" if kept.versus else metric.scale
                 today = purged.rescaled(figure, ratio, scale, metric.unit_for(data.unit))
-                yield replace(today, notes=(*today.notes, *older))
+                if is_older:
+                    today = replace(
+                        today, caution=older.caution(metric, today.notes, today.samples)
+                    )
+                yield replace(today, notes=(*today.notes, *notes))
 
     return _result(data, kept.participants, kept.samples, figures(), kept.notes)
 

@@ -68,6 +68,8 @@ def rescaled(figure: StudyEstimate, ratio: float, scale: Scale, unit: str | None
         se=times(figure.se),
         ci_lower=times(figure.ci_lower),
         ci_upper=times(figure.ci_upper),
+        cr2_ci_lower=times(figure.cr2_ci_lower),
+        cr2_ci_upper=times(figure.cr2_ci_upper),
         sensitivity=times(figure.sensitivity),
         scaled=pooled(figure.scaled),
         scaled_variance=times(figure.scaled_variance, ratio**2 if scale == "identity" else 1),

@@ -138,7 +138,7 @@ def _pool_options(asked: Analysis, metric: Metric, catalogue: Catalogue) -> dict
                 f"No study has the attribute '{feature}'.{suggestion(feature, features)} "
                 "See `pkreg list studies`."
             )
-    return options.as_dict()
+    return options.as_stored()
 
 
 def _pool_unit(options: SynthesisOptions, metric: Metric, catalogue: Catalogue) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 
 from registry.analyses.kinds import KINDS, method_version
+from registry.analyses.older import former_default_note
 from registry.analyses.runner import Moved, Runner
 from registry.analyses.staleness import touched_after
 from registry.domain.errors import RegistryError
@@ -66,6 +67,7 @@ def _outcome(
         calibrations=kinds["calibration"],
         changes=movements,
         failures=failures,
+        notes=tuple(_method_notes(connection, runner, moves)) if runner else (),
     )
 
 
@@ -77,6 +79,25 @@ def _movements(connection: Connection, moves: Sequence[Moved]) -> Iterator[Movem
         if now.result_id in headlines:
             earlier = headlines.get(before.result_id or 0) if before else None
             yield Movement.of(now.analysis, earlier, headlines[now.result_id])
+
+
+def _method_notes(connection: Connection, runner: Runner, moves: Sequence[Moved]) -> Iterator[str]:
+    """On the results that replaced ones from older methods."""
+    ids = [
+        before.result_id for before, now in moves if before and before.result_id and now.result_id
+    ]
+    renewed = [
+        old.analysis
+        for old in (results.computed(connection, ids) if ids else ())
+        if old.method_version < runner.inputs[old.analysis.key].method_version
+    ]
+    if renewed:
+        yield (
+            f"The methods have been corrected, which renewed {count(len(renewed), 'result')}. "
+            "Plans keep their options and take the corrected methods; CHANGELOG.md lists those."
+        )
+    plans = (runner.scope.catalogue.plans[analysis.plan] for analysis in renewed if analysis.plan)
+    yield from (former_default_note(plan) for plan in plans if plan.has_former_default_ci)
 
 
 def _cause(error: Exception) -> str:

@@ -22,6 +22,8 @@ def option_for(column: Column, as_text: bool = False) -> click.Option:
     settings: dict[str, Any] = {"help": column.help}
     if column.name == "accept":
         settings |= {"nargs": 2, "metavar": "LOW HIGH"}
+    elif column.type is bool and column.nullable:  # Left out, it is unknown.
+        settings |= {"is_flag": False, "flag_value": "yes", "metavar": "[yes|no]"}
     elif column.type is bool:
         settings |= {"is_flag": True}
     elif column.choices:

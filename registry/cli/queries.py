@@ -35,11 +35,11 @@ _SHOWN = {
     "predictions": "id model study prediction endpoint participants samples unit purged",
     "plans": "id name version model metric prediction accept unit context",
     "syntheses": "id model versus metric prediction endpoint status k estimate ci_lower ci_upper "
-    "unit verdict plan options stale",
+    "unit caution verdict plan options stale",
     "evaluations": "id model versus study not_external prediction metric estimate ci_lower "
-    "ci_upper unit stale",
+    "ci_upper unit caution stale",
     "calibrations": "id model study not_external prediction scale participants intercept slope "
-    "unit stale",
+    "unit caution stale",
     "runs": "id status started_at started_by computed refused unchanged failed",
 }
 

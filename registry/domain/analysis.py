@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from registry.domain.hashing import digest
+from registry.domain.options import as_hashed
 from registry.domain.record import Record
 from registry.domain.records import CONCENTRATION, POPULATION
 
@@ -28,7 +29,7 @@ class Analysis:
     def key(self) -> str:
         """A hash of every field. One that format 0001 lacked counts only where it is set."""
         values = {column.name: getattr(self, column.name) for column in fields(self)}
-        options = {name: v for name, v in values.pop("options").items() if v not in (None, ())}
+        options = as_hashed({n: v for n, v in values.pop("options").items() if v not in (None, ())})
         subject = [values.pop(name) for name in ("model", "prediction", "endpoint")]
         kind, *rest = (values.pop(name) for name in ("kind", "rivals", "study", "metric", "plan"))
         later = sorted((name, value) for name, value in values.items() if value is not None)

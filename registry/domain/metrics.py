@@ -79,6 +79,11 @@ class Metric(Record):
         """Whether swapping the sign of the error negates the metric on its pooling scale."""
         return self.is_error and self.transform == "none" and self.aggregate in ("mean", "median")
 
+    @property
+    def is_size(self) -> bool:
+        """Whether it is positive, and the better the smaller it is."""
+        return self.is_error and self.scale == "log" and not self.is_signed
+
     @cached_property
     def family(self) -> tuple[object, ...]:
         """Equal for definitions that convert exactly into one another."""

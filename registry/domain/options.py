@@ -1,12 +1,12 @@
 """The options of a synthesis. The command line, Python and plans share these names."""
 
 from collections.abc import Iterable, Mapping, Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite
 from numbers import Real
 from typing import Annotated, Any, Literal, Self
 
-from registry.domain.columns import Column, Help, columns_of
+from registry.domain.columns import Column, Help, inputs_of
 from registry.domain.errors import InvalidValue
 from registry.domain.names import fold, suggestion
 
@@ -18,6 +18,8 @@ Overlap = Literal["refuse", "keep-largest", "covariance", "robust"]
 Limits = tuple[float | None, float | None]
 
 BOOTSTRAP_DRAWS = range(100, 100_001)
+FORMER_CI: ConfidenceMethod = "modified-hk"
+"""The default of format 0001, which stored it whether or not anyone had chosen it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,11 +47,13 @@ class SynthesisOptions:
     accept: Annotated[
         Limits | None, Help("The lower and upper acceptance limits; either may be none.")
     ] = None
+    is_former_ci_chosen: bool | None = None
+    """True where `ci` is `FORMER_CI` by choice; without this, that stands for the default."""
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
         """Options as a user writes them, in the one form that equal requests share."""
-        columns = {column.name: column for column in columns_of(SynthesisOptions)}
+        columns = {column.name: column for column in inputs_of(SynthesisOptions)}
         for name in given.keys() - columns.keys():
             raise InvalidValue(f"There is no option '{name}'.{suggestion(name, columns)}")
         values = {
@@ -58,16 +62,32 @@ class SynthesisOptions:
             if value is not None and not (isinstance(value, Sized) and len(value) == 0)
         }
         values.setdefault("ci", default_ci(values.get("method")))
+        if values.get("method") == "fixed":  # which has no τ² to average over
+            values["ci"] = FORMER_CI if values["ci"] == "distribution" else values["ci"]
+        elif values["ci"] == FORMER_CI:
+            values["is_former_ci_chosen"] = True
         options = cls(**values)
         options._check()
         return options
 
     def as_dict(self) -> dict[str, Any]:
-        return {column.name: getattr(self, column.name) for column in columns_of(SynthesisOptions)}
+        return {column.name: getattr(self, column.name) for column in inputs_of(SynthesisOptions)}
+
+    def as_stored(self) -> dict[str, Any]:
+        """As a plan or a standing question keeps them."""
+        return self.as_dict() | ({"is_former_ci_chosen": True} if self.is_former_ci_chosen else {})
+
+    def in_force(self) -> Self:
+        """With today's default interval in place of the former one."""
+        return replace(self, ci=default_ci(self.method)) if self.has_former_default_ci else self
 
     @property
     def has_default_ci(self) -> bool:
-        return self.ci == default_ci(self.method)
+        return self.ci == default_ci(self.method) or self.has_former_default_ci
+
+    @property
+    def has_former_default_ci(self) -> bool:
+        return self.ci == FORMER_CI and self.method != "fixed" and not self.is_former_ci_chosen
 
     @property
     def conditions(self) -> list[tuple[str, str]]:
@@ -100,6 +120,11 @@ def check_choice(name: str, value: str, choices: Sequence[str]) -> None:
 
 def default_ci(method: str | None) -> ConfidenceMethod:
     return "z" if method == "fixed" else "distribution"
+
+
+def as_hashed(options: Mapping[str, Any]) -> dict[str, Any]:
+    """With the default interval under its former name, so that keys and hashes outlast it."""
+    return {**options, "ci": FORMER_CI} if options.get("ci") == "distribution" else dict(options)
 
 
 def chosen(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -38,6 +38,7 @@ class Headline:
     estimate: float | None
     ci_lower: float | None
     ci_upper: float | None
+    caution: str | None
     verdict: str | None
     studies: tuple[str, ...]
     rules: tuple[str, ...]
@@ -96,6 +97,7 @@ class Sync(Described):
     calibrations: int = 0
     changes: tuple[Movement, ...] = ()
     failures: tuple[Failure, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -8,9 +8,11 @@ from typing import Annotated, Any, Literal
 
 from registry.domain.columns import Help
 from registry.domain.errors import InvalidValue
+from registry.domain.hashing import digest
 from registry.domain.names import fold
-from registry.domain.options import SynthesisOptions
+from registry.domain.options import SynthesisOptions, as_hashed
 from registry.domain.record import Record
+from registry.domain.study_results import Caution
 
 POPULATION, INDIVIDUAL, CONCENTRATION = "population", "individual", "concentration"
 
@@ -200,6 +202,10 @@ class Estimate(Record):
         float | None, Help("From a site: its variance on that scale.", positive=True)
     ] = None
     corrected: Annotated[float | None, Help("From a site: scaled, less its bias.")] = None
+    caution: Annotated[Caution | None, Help("From a site: why its interval cannot be trusted.")] = (
+        None
+    )
+    method_version: Annotated[int | None, Help("From a site: the version of its methods.")] = None
     data_unit: Annotated[
         str | None,
         Help("From a site: the unit of the data, if they were converted for this figure."),
@@ -284,3 +290,7 @@ class Plan(SynthesisOptions, _PlanSubject):
 
     KIND = "plan"
     LOCKED = ("model", "metric", "prediction", "endpoint")
+
+    @cached_property
+    def content_hash(self) -> str:
+        return digest(as_hashed(self.content()))

@@ -11,9 +11,11 @@ from registry.domain.errors import RegistryError
 from registry.domain.metrics import Scale
 from registry.domain.record import Record
 from registry.domain.records import Estimate
-from registry.domain.study_results import Calibration, StudyEstimate
+from registry.domain.study_results import Calibration, Caution, StudyEstimate
 
 Verdict = Literal["pass", "fail", "inconclusive"]
+PoolCaution = Literal[Caution, "few-groups"]
+"""A study's caution that the pool inherits, or too few groups for the robust method."""
 NOT_EXTERNAL = "This is not external validation:"
 
 _SUMMARISED = {each.name for each in fields(StudyEstimate)} & {
@@ -160,6 +162,14 @@ class StudyRow:
     pooled_value: float | None = None
     pooled_variance: float | None = None
     """What entered the pool, on its scale, after any smoothing and bias correction."""
+    design_effect: float | None = None
+    """What multiplies `variance` before smoothing, if a paper may not have clustered."""
+    caution: Caution | None = None
+    ratio: float | None = None
+    """In a comparison of sizes: the first model's over the second's, with its 95% interval."""
+    ratio_ci_lower: float | None = None
+    ratio_ci_upper: float | None = None
+    log_ratio_variance: float | None = None
 
 
 @dataclass
@@ -275,6 +285,12 @@ class Synthesis(Result):
     ci_upper: float | None = None
     pi_lower: float | None = None
     pi_upper: float | None = None
+    caution: PoolCaution | None = None
+    """Why these intervals cannot be trusted. With one, no verdict is a pass."""
+    ratio: float | None = None
+    """In a comparison of sizes: the first model's over the second's. It says which did better."""
+    ratio_ci_lower: float | None = None
+    ratio_ci_upper: float | None = None
     tau2: float | None = None
     tau2_lower: float | None = None
     tau2_upper: float | None = None
@@ -288,6 +304,8 @@ class Synthesis(Result):
 
     verdict: Verdict | None = None
     verdict_reason: str | None = None
+    mean_verdict: Verdict | None = None
+    """Of the pooled mean alone, where `verdict` is of a new setting."""
     probability: float | None = None
     """That a new setting lies within the acceptance limits."""
     planned: bool = False

@@ -11,6 +11,8 @@ from registry.domain.errors import InvalidValue
 CalibrationScale = Literal["linear", "log"]
 Caution = Literal["censoring", "outliers"]
 """Why an interval cannot be trusted: unquantified samples, or a few who carry the figure."""
+MOST_SET_ASIDE = 0.05
+"""The share of samples that a figure can lose to the limit of quantification without a caution."""
 
 
 def check_scale(scale: str) -> None:

@@ -5,6 +5,12 @@ from math import floor, log10
 from typing import Protocol
 
 UNDEFINED = "–"
+UNRELIABLE = "unreliable"
+CAUTIONS = {
+    "censoring": "too many samples lie below the limit of quantification",
+    "outliers": "a few participants carry the figure",
+    "few-groups": "there are too few independent groups of studies",
+}
 _MOST_NAMED = 12
 _PLURALS = {"study": "studies", "synthesis": "syntheses", "predictions": "predictions"}
 
@@ -74,7 +80,13 @@ def span(lower: float | None, upper: float | None, decimals: int | None = None) 
 def with_interval(figure: Estimated, decimals: int | None = None) -> str:
     decimals = decimals_of(figure) if decimals is None else decimals
     estimate, ends = number(figure.estimate, decimals), (figure.ci_lower, figure.ci_upper)
-    return estimate if figure.ci_lower is None else f"{estimate} ({span(*ends, decimals)})"
+    shown = estimate if figure.ci_lower is None else f"{estimate} ({span(*ends, decimals)})"
+    return f"{shown} {mark_of(figure)}".rstrip()
+
+
+def mark_of(figure: object) -> str:
+    """The word that stands beside a figure with a caution."""
+    return UNRELIABLE if getattr(figure, "caution", None) else ""
 
 
 def unit_of(metric: str | None, unit: str | None) -> str:

@@ -173,7 +173,7 @@ class Drafting:
                 options = SynthesisOptions.parse(record.as_dict())
                 metric = self.catalogue.metrics[record.metric]
                 record = replace(
-                    record, **checked_options(options, metric, self.catalogue).as_dict()
+                    record, **checked_options(options, metric, self.catalogue).as_stored()
                 )
         return record, files
 

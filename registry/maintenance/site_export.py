@@ -7,6 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from registry.analyses.evaluation import VERSION
 from registry.analyses.purged import rescaled
 from registry.analyses.runner import Runner
 from registry.analyses.scope import Scope
@@ -77,6 +78,7 @@ def _figures(runner: Runner, studies: Collection[str]) -> Iterator[Estimate]:
             paired = catalogue.paired[asked.subject][study]
             if own := _in_data_unit(evaluations[asked.key], paired, selection):
                 hashes = sorted(m.sha256 for m in marks[paired.id] if m.kind == people.OBSERVATIONS)
+                own = replace(own, method_version=VERSION)
                 figures = [replace(own, observations_sha256=tuple(hashes) or None)]
         yield from (replace(figure, model_sha256=selection.model.sha256) for figure in figures)
 

@@ -22,7 +22,10 @@ from registry.store import results
 from registry.store.database import Database
 
 _STALE = "This result is stale: its inputs have changed since it was computed."
-_FIGURES = "estimate ci_lower ci_upper se tau2 tau2_lower tau2_upper q pi_lower pi_upper".split()  # noqa: SIM905
+_FIGURES = (
+    *("estimate", "ci_lower", "ci_upper", "se", "tau2", "tau2_lower", "tau2_upper", "q"),
+    *("pi_lower", "pi_upper", "ratio", "ratio_ci_lower", "ratio_ci_upper"),
+)
 
 
 def export(database: Database, path: Path, reference: str) -> Export:

@@ -73,7 +73,7 @@ def complete(rows: Rows, frame: pd.DataFrame, fills: list[Fill]) -> None:
         values = _or_else(frame[name], column.default)
         if column.required and not column.nullable and name in rows.columns:
             rows.reject(values.isna(), name, "This is empty or NA, but is needed. Fill it in.")
-        frame[name] = values.astype(bool) if column.type is bool else values
+        frame[name] = values.astype(bool) if column.type is bool and not column.nullable else values
 
 
 def _check_agreement(rows: Rows, values: pd.Series, origin: str, fill: Fill) -> None:

@@ -34,6 +34,9 @@ _MODELS = {
     "fixed": "a fixed-effect model, with inverse-variance weights",
 }
 _INTERVALS = {
+    "distribution": "the confidence distribution of τ² (Nagashima, Noma and Furukawa, 2019), "
+    "widened to contain the modified Hartung-Knapp interval (Knapp and Hartung, 2003) and, where "
+    "results or their noise went with study size, the unweighted t interval",
     "modified-hk": "the modified Hartung-Knapp method (Knapp and Hartung, 2003)",
     "hk": "the Hartung-Knapp method (Hartung and Knapp, 2001)",
     "z": "the normal distribution",
@@ -66,7 +69,8 @@ _GATE = (
 _VERDICTS = (
     "A model passes if the prediction interval lies within the acceptance limits, and fails if "
     "the confidence interval lies wholly outside them; otherwise, or where a pass would be "
-    "fragile, the result is inconclusive."
+    "fragile, the result is inconclusive. The mean alone meets the limits if its confidence "
+    "interval lies within them."
 )
 
 
@@ -86,10 +90,18 @@ def _within(snapshot: Snapshot) -> Iterator[str]:
             "as the unit of uncertainty: cluster-robust (CR2) errors for means "
             "(Bell and McCaffrey, 2002), a jackknife for the size of errors, a bootstrap for "
             "medians, and exact intervals at the effective sample size for shares "
-            "(Korn and Graubard, 1998)."
+            "(Korn and Graubard, 1998). Intervals for mean errors and the linear calibration line "
+            "left out each participant in turn (CR3), on fewer degrees of freedom where a few "
+            "participants supplied the variance. Any samples below a known limit of quantification "
+            "were completed from the study's censored regression of ln observed on ln predicted."
         )
     if {row.variance_from for pool in syntheses for row in pool.studies} - {None, "paired data"}:
         yield "Reported figures took their variance from the uncertainty reported with them."
+    if any(r.design_effect for e in syntheses if e.variances != "own" for r in e.studies):
+        yield (
+            "Unless a paper was known to have allowed for repeated samples, that variance was "
+            "enlarged for a correlation of 0.5 within participants."
+        )
     if calibrations:
         scales = " or ".join(sorted({calibration.scale for calibration in calibrations}))
         yield (
@@ -98,7 +110,7 @@ def _within(snapshot: Snapshot) -> Iterator[str]:
             "(Cleveland, 1979)."
         )
     if any(calibration.censored for calibration in calibrations):
-        yield "Samples below a known limit of quantification entered it as censored (Tobin, 1958)."
+        yield "Samples below a known limit entered the log line as censored (Tobin, 1958)."
 
 
 def _across(syntheses: Sequence[Synthesis]) -> Iterator[str]:
@@ -144,6 +156,8 @@ def _further(syntheses: Sequence[Synthesis]) -> Iterator[str]:
         yield "The bootstrap drew studies, then participants in them (Davison and Hinkley, 1997)."
     if any(pool.versus for pool in syntheses):
         yield "Models were compared within each study, on the samples that all of them predicted."
+    if any(each.ratio for each in pooled):
+        yield "Sizes of error were also compared as a ratio, pooled on the log scale."
     if any(pool.verdict for pool in pooled):
         yield _VERDICTS
 

@@ -214,6 +214,7 @@ class Cell:
     estimate: float
     ci_lower: float | None
     ci_upper: float | None
+    caution: str | None
 
 
 @dataclass
@@ -315,7 +316,9 @@ def _cells(chapter: Chapter, metric: str) -> Iterator[tuple[str | None, str, Cel
     def cell(result: Result, study: str, row: Any, mark: str = "") -> Cell:
         ends = getattr(row, "ci_lower", None), getattr(row, "ci_upper", None)
         mark = "†" if study in chapter.not_external else mark
-        return Cell(result.id, result.stale, mark, row.estimate, *ends)
+        return Cell(
+            result.id, result.stale, mark, row.estimate, *ends, getattr(row, "caution", None)
+        )
 
     if pool := chapter.usual.get(metric):
         for rows, mark in ((pool.studies, ""), (pool.left_out, "‡")):

@@ -21,7 +21,9 @@ _SYMBOLS = {"P": "predicted", "O": "observed"}
 def with_term(result: Calibration, name: str) -> str:
     """The intercept or the slope, with its interval."""
     ends = {end: getattr(result, f"{name}_{end}") for end in ("ci_lower", "ci_upper")}
-    return with_interval(SimpleNamespace(estimate=getattr(result, name), **ends))
+    return with_interval(
+        SimpleNamespace(estimate=getattr(result, name), caution=result.caution, **ends)
+    )
 
 
 def uncertainty(reported: Estimate) -> str:

@@ -24,7 +24,18 @@ _PARTS = {
     "meta-regression": "moderator_terms",
 }
 _WHOLE = ("id", "model", "versus", "metric", "prediction", "endpoint", "plan", "stratum", "unit")
-_POOLED = ("status", "k", "estimate", "ci_lower", "ci_upper", "pi_lower", "pi_upper", "verdict")
+_POOLED = (
+    "status",
+    "k",
+    "estimate",
+    "ci_lower",
+    "ci_upper",
+    "pi_lower",
+    "pi_upper",
+    "caution",
+    "verdict",
+    "mean_verdict",
+)
 _CALIBRATION = ("id", "model", "study", "not_external", "prediction", "unit", "stale")
 _WIDEST_COLUMN = 45
 _MOST_ROWS = 2**20 - 1

@@ -46,7 +46,8 @@ class Allowance:
 
     bias: float
     """To add to the value."""
-    variance: float
+    design_effect: float
+    """By which to multiply the variance."""
 
 
 def allowance(
@@ -57,9 +58,9 @@ def allowance(
     `variance` is the figure's own. If it is unknown whether the paper clustered, the variance
     assumes that it did not, and the bias takes the middle of the two cases.
     """
-    allowed = variance * _design_effect(figure, participants)
-    likely = allowed if figure.clustered is False else (variance + allowed) / 2
-    return Allowance(_bias(metric, likely, figure.variance_from), allowed)
+    effect = _design_effect(figure, participants)
+    likely = effect if figure.clustered is False else (1 + effect) / 2
+    return Allowance(_bias(metric, likely * variance, figure.variance_from), effect)
 
 
 def _design_effect(figure: Estimate, participants: int | None) -> float:

@@ -16,6 +16,7 @@ from registry.domain.words import (
     count,
     decimals_of,
     listed,
+    mark_of,
     number,
     span,
     tally,
@@ -58,6 +59,7 @@ def sync(result: Sync) -> str:
         _movements(ordered[:_MOST_SHOWN], "synthesis"),
         [f"  ... and {hidden:,} more: see `pkreg list syntheses`."] if hidden > 0 else [],
         section("Failed", [f"{failure.analysis}: {failure.cause}" for failure in result.failures]),
+        section("Notes", result.notes),
         [f"Run {result.run}: {done}"],
     )
 
@@ -74,7 +76,7 @@ def _movements(moves: Sequence[Movement], heading: str) -> list[str]:
         label = move.at[:19] if move.at else move.label
         decimals = decimals_of(move)
         figure = with_unit(number(move.estimate, decimals), unit_of(move.metric, move.unit))
-        now = f"{figure} ({span(move.ci_lower, move.ci_upper, decimals)})"
+        now = f"{figure} ({span(move.ci_lower, move.ci_upper, decimals)}) {mark_of(move)}".rstrip()
         now = f"refused: {', '.join(move.rules)}" if move.rules else now
         rows.append([str(move.id), label, str(move.k), now, "; ".join(_changes(move, decimals))])
     return table([["id", heading, "k", "result", "change"], *rows], "><><<") if rows else []

@@ -8,6 +8,7 @@ from registry.domain.words import (
     count,
     decimals_of,
     listed,
+    mark_of,
     number,
     p_value,
     precision,
@@ -27,7 +28,7 @@ SIGNS = (
 def evaluation(result: Evaluation) -> str:
     is_halved = any(each.sensitivity is not None for each in result.metrics)
     halved = "with LLOQ/2" if is_halved else ""
-    rows = [["metric", "estimate", "95% CI", "SE", "unit", "samples", halved]]
+    rows = [["metric", "estimate", "95% CI", "", "SE", "unit", "samples", halved]]
     about = defaultdict(list)
     for each in result.metrics:
         decimals = decimals_of(each)
@@ -37,6 +38,7 @@ def evaluation(result: Evaluation) -> str:
             [
                 each.metric,
                 *figures,
+                mark_of(each),
                 number(each.se),
                 unit_of(each.metric, each.unit),
                 f"{each.samples:,}",
@@ -52,7 +54,7 @@ def evaluation(result: Evaluation) -> str:
     return page(
         _not_external(result),
         [f"Evaluation of {_subject(result)}"],
-        table(rows, "<>>><>>"),
+        table(rows, "<>><><>>"),
         paragraph(f"{SIGNS} See `pkreg list metrics`.", ""),
         section("Notes", notes),
         footer(result),
@@ -121,23 +123,27 @@ def _subject(result: Evaluation | StudyCalibration) -> str:
 
 
 def _line(result: StudyCalibration) -> Iterator[str]:
-    rows = [["", "estimate", "95% CI", "SE", "df", "ideal"]]
-    for prefix in ("", "classical_") if result.classical_df else ("",):
+    """On the linear scale our intervals are wider than CR2's, which get rows of their own."""
+    kinds = {"": ""}
+    if result.cr2_slope_ci_lower not in (None, result.slope_ci_lower):
+        kinds["cr2_"] = ", CR2"
+    if result.classical_df:
+        kinds["classical_"] = ", classical"
+    rows = [["", "estimate", "95% CI", "SE", "df", "ideal", ""]]
+    for prefix, label in kinds.items():
         for term, ideal in (("intercept", "0"), ("slope", "1")):
             estimate = getattr(result, term)
-            se, lower, upper = (
-                getattr(result, f"{prefix}{term}_{x}") for x in ("se", "ci_lower", "ci_upper")
+            lower, upper = (
+                getattr(result, f"{prefix}{term}_ci_{end}") for end in ("lower", "upper")
             )
-            df = result.classical_df if prefix else getattr(result, f"{term}_df")
+            se, df = getattr(result, f"{term}_se"), getattr(result, f"{term}_df")
+            if prefix == "classical_":
+                se, df = getattr(result, f"classical_{term}_se"), result.classical_df
+            spread = ("", "") if not prefix and "cr2_" in kinds else (number(se), number(df, 1))
             decimals = precision(estimate, lower, upper)
-            figures = (
-                number(estimate, decimals),
-                span(lower, upper, decimals),
-                number(se),
-                number(df, 1),
-            )
-            rows.append([f"{term}, classical" if prefix else term, *figures, ideal])
-    yield from table(rows, "<>>>>>")
+            figures = number(estimate, decimals), span(lower, upper, decimals), *spread
+            rows.append([term + label, *figures, ideal, mark_of(result)])
+    yield from table(rows, "<>>>>><")
     if result.joint_p is not None:
         test = f"F {number(result.joint_f)} on 2 and {number(result.joint_df, 1)} df"
         yield f"  Both at their ideal: {test}, {p_value(result.joint_p)}"

@@ -7,9 +7,11 @@ from registry.domain.results import Ruling, StudyRow, Synthesis
 from registry.domain.words import (
     count,
     decimals_of,
+    mark_of,
     number,
     p_value,
     percent,
+    precision,
     span,
     unit_of,
     with_interval,
@@ -27,7 +29,12 @@ _METHODS = {
     "hedges": "Hedges",
     "fixed": "fixed effect",
 }
-_INTERVALS = {"modified-hk": "modified Hartung-Knapp", "hk": "Hartung-Knapp", "z": "z"}
+_INTERVALS = {
+    "distribution": "confidence-distribution",
+    "modified-hk": "modified Hartung-Knapp",
+    "hk": "Hartung-Knapp",
+    "z": "z",
+}
 
 
 def synthesis(result: Synthesis) -> str:
@@ -37,6 +44,7 @@ def synthesis(result: Synthesis) -> str:
         _verdict(result),
         _forest(result),
         _details(result),
+        _ratios(result),
         _strata(result),
         _moderator(result),
         _left_out(result),
@@ -50,13 +58,15 @@ def synthesis(result: Synthesis) -> str:
 def ruling(result: Ruling) -> str:
     verdict = "May be pooled" if result.ok else "May not be pooled"
     rows = [
-        [row.study, number(row.estimate), span(row.ci_lower, row.ci_upper)]
+        [row.study, number(row.estimate), span(row.ci_lower, row.ci_upper), mark_of(row)]
         for row in result.studies
     ]
     return page(
         [f"{verdict}: {result.k} of {count(result.k + len(result.left_out), 'study')}"],
         _rules(result),
-        table([["study", unit_of(result.metric, result.unit) or "estimate", "CI"], *rows], "<>>")
+        table(
+            [["study", unit_of(result.metric, result.unit) or "estimate", "CI", ""], *rows], "<>><"
+        )
         if rows
         else (),
         section("Strata", [_ruled(each) for each in result.strata]),
@@ -116,6 +126,12 @@ def as_reported(row: StudyRow) -> str:
     return f"{row.reported_metric} {with_unit(f'{row.reported:.6g}', unit)}"
 
 
+def ratio(figure: Synthesis | StudyRow) -> str:
+    ends = figure.ratio_ci_lower, figure.ratio_ci_upper
+    decimals = precision(figure.ratio, *ends)
+    return f"{number(figure.ratio, decimals)} ({span(*ends, decimals)})"
+
+
 def heterogeneity(result: Synthesis) -> str:
     if result.i2 is None:
         return ""
@@ -166,17 +182,19 @@ def _forest(result: Synthesis) -> list[str]:
 
     level = percent(result.options["level"])
     weight = "weight" if result.status == "pooled" else ""
-    rows = [["study", "n", "estimate", f"{level} CI", "", weight]]
+    rows = [["study", "n", "estimate", f"{level} CI", "", weight, ""]]
     for row, figures in zip(result.studies, shown, strict=True):
         share = "" if row.weight is None else f"{row.weight:.1f}%"
-        rows.append([*line(row.study, row.participants, figures, "─■"), share])
+        rows.append([*line(row.study, row.participants, figures, "─■"), share, mark_of(row)])
     if result.status == "pooled":
-        rows.append(["", "", "", "", axis.draw(None, None, None, ""), ""])
-        rows.append([*line("pooled", result.participants, pooled, "═◆"), ""])
+        rows.append(["", "", "", "", axis.draw(None, None, None, ""), "", ""])
+        rows.append([*line("pooled", result.participants, pooled, "═◆"), "", mark_of(result)])
     if result.pi_lower is not None:
-        rows.append([*line("new setting", None, predicted, "· "), ""])
+        rows.append([*line("new setting", None, predicted, "· "), "", mark_of(result)])
     low, high = number(axis.low), number(axis.high)
-    return table([*rows, ["", "", "", "", low + high.rjust(axis.width - len(low)), ""]], "<>>><>")
+    return table(
+        [*rows, ["", "", "", "", low + high.rjust(axis.width - len(low)), "", ""]], "<>>><><"
+    )
 
 
 def _details(result: Synthesis) -> list[str]:
@@ -184,6 +202,8 @@ def _details(result: Synthesis) -> list[str]:
         return []
     decimals = decimals_of(result)
     rows = [["method", method(result)]]
+    if result.ratio is not None:
+        rows.insert(0, ["ratio", f"{ratio(result)}, {result.model} over {result.versus}"])
     if result.q is not None:
         rows.append(["heterogeneity", heterogeneity(result)])
     for name, each in (("fixed effect", result.fixed), ("conventional", result.conventional)):
@@ -194,6 +214,11 @@ def _details(result: Synthesis) -> list[str]:
         ends = span(draws.ci_lower, draws.ci_upper, decimals)
         rows.append(["bootstrap", f"{ends}, from {draws.draws:,} draws"])
     return table(rows, "<<")
+
+
+def _ratios(result: Synthesis) -> list[str]:
+    rows = [[row.study, ratio(row)] for row in result.studies if row.ratio is not None]
+    return table([["study", "ratio (95% CI)"], *rows], "<>") if rows else []
 
 
 def _strata(result: Synthesis) -> Iterator[str]:
@@ -212,7 +237,9 @@ def _strata(result: Synthesis) -> Iterator[str]:
                 number(each.estimate, decimals),
                 span(each.ci_lower, each.ci_upper, decimals),
                 span(each.pi_lower, each.pi_upper, decimals),
-                f"not pooled: {rules}" if rules else each.verdict or "",
+                f"not pooled: {rules}"
+                if rules
+                else f"{each.verdict or ''} {mark_of(each)}".strip(),
             ]
         )
     yield from table(rows, "<>>>><")

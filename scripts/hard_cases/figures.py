@@ -109,7 +109,7 @@ def _from_paper(population, metric, result, stated):
     allowed = reported.allowance(figure, metric, variance, people)
     return [
         Figure(truth, value, variance, people, is_smoothed=False),
-        Figure(truth, value + allowed.bias, allowed.variance, people),
+        Figure(truth, value + allowed.bias, variance * allowed.design_effect, people),
     ]
 
 

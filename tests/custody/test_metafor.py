@@ -9,11 +9,14 @@ from pytest import approx
 
 from registry import Registry
 from registry.bundled import SEEDS
-from tests.builders import link, three_studies
+from tests.builders import add, add_model, add_studies, estimate, link, paired, three_studies
 from tests.conftest import run_pkreg
 
 CASES = [
     ("mean-error", {}),
+    ("mean-relative-error", {"level": 0.9}),
+    ("rmse", {"variances": "own"}),
+    ("mean-error", {"variances": "own", "ci": "modified-hk"}),
     ("mean-error", {"unit": "ng/mL", "pi": "t-k-1", "moderator": "participants"}),
     ("mean-error", {"unit": "g/L", "method": "pm", "ci": "z", "pi": "z", "level": 0.9}),
     ("rmse", {"method": "dl", "ci": "z", "pi": "t-k-1", "by": "sampling"}),
@@ -58,17 +61,43 @@ def test_the_input_table_holds_what_was_pooled(propofol, tmp_path):
     assert "not a pooled synthesis" in failed.err
 
 
-def test_metafor_reproduces_every_option_that_it_has(propofol, tmp_path):
-    needs = ["Rscript", "-e", "find.package(c('metafor', 'clubSandwich'))"]
-    if not shutil.which("Rscript") or subprocess.run(needs, capture_output=True).returncode:
-        pytest.skip("needs R with metafor and clubSandwich")
+def test_r_reproduces_every_option(propofol, tmp_path):
     results = [propofol.synthesize("marsh", metric, **options) for metric, options in CASES]
     link(propofol, "bailey", "billard", shared=10)  # invented, to exercise the options
     results += [propofol.synthesize("marsh", metric, **options) for metric, options in DEPENDENT]
+    assert_reproduced(propofol, results, tmp_path)
+
+
+def test_r_reproduces_ratios_and_pools_in_which_study_size_matters(tmp_path):
+    reg, sizes = Registry.create(tmp_path / "registry.db"), [8, 10, 12, 60, 70, 80]
+    names = [f"sim-{size}" for size in sizes]
+    add_studies(reg, *names)
+    for model, bias in (("m", 0.0), ("rival", 0.15)):
+        add_model(reg, model)
+        for name, size in zip(names, sizes, strict=True):
+            reg.add("predictions", paired(name, size, bias=bias * size**0.25, model=model))
+    add_model(reg, "noisy")
+    figures = zip(names, [-1, 1, 0.5, 0.1, -0.1, 0], [1, 1, 1, 0.1, 0.1, 0.1], sizes, strict=True)
+    stated = (
+        estimate(name, value, se, model="noisy", participants=size, samples=3 * size)
+        for name, value, se, size in figures
+    )
+    add(reg, "estimates", *stated)
+    results = [reg.synthesize("noisy", "mean-error"), *reg.compare("m", "rival", metric="rmse")]
+    results += reg.compare("m", "rival", metric="absolute-average-fold-error", variances="own")
+    link(reg, "sim-70", "sim-80", shared=10)
+    results += reg.compare("m", "rival", metric="relative-rmse", overlap="covariance")
+    assert_reproduced(reg, results, tmp_path / "exported")
+
+
+def assert_reproduced(reg, results, tmp_path):
+    needs = ["Rscript", "-e", "find.package(c('metafor', 'clubSandwich'))"]
+    if not shutil.which("Rscript") or subprocess.run(needs, capture_output=True).returncode:
+        pytest.skip("needs R with metafor and clubSandwich")
+    tmp_path.mkdir(exist_ok=True)
     for result in results:
-        propofol.export_synthesis(tmp_path / str(result.id), result.id)
+        reg.export_synthesis(tmp_path / str(result.id), result.id)
     scripts = sorted(tmp_path.rglob("reproduce.R"))
-    assert len(scripts) > len(results)
     ran = subprocess.run(["Rscript", "-e", RUN_EACH, *scripts], capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
     for result in (part for whole in results for part in (whole, *whole.strata) if part.estimate):
@@ -78,11 +107,8 @@ def test_metafor_reproduces_every_option_that_it_has(propofol, tmp_path):
         compared = pd.read_csv(folder / "compared.csv", index_col="figure").dropna()
         assert compared.loc["estimate", "registry"] == approx(result.estimate, rel=1e-12)
         expected = {"estimate", "se", "tau2", *["ci_lower", "ci_upper"] * bool(result.ci_lower)}
-        expected |= (
-            {"pi_lower", "pi_upper"}
-            if result.options["pi"] != "distribution" and result.pi_lower
-            else set()
-        )
+        expected |= {"pi_lower", "pi_upper"} if result.pi_lower else set()
+        expected |= {"ratio", "ratio_ci_lower", "ratio_ci_upper"} if result.versus else set()
         expected |= {"term2", "moderator_p"} if result.moderator_test else set()
         assert expected <= set(compared.index)
         # rma.mv uses a general optimiser, which finds a flat maximum to a few digits only.

@@ -118,13 +118,15 @@ def test_an_unknown_name_or_nothing_to_export_is_an_error(pkreg, tmp_path):
 
 def test_the_propofol_figures_import_and_pool(central):
     assert central.import_files(SEEDS / "propofol").added["study"] == 14
-    result = central.synthesize("marsh", "mean-error", variances="own")
+    result = central.synthesize("marsh", "mean-error", variances="own", ci="modified-hk")
     assert (result.k, result.left_out[0].study) == (13, "gepts")
     assert (result.estimate, result.ci_lower, result.ci_upper) == approx(
         (-0.408, -1.099, 0.284), abs=5e-4
     )
     for row in pd.read_csv(shared("expected/propofol-pooled.csv")).to_dict("records"):
-        result = central.synthesize(row.pop("model"), row.pop("metric"), variances="own")
+        result = central.synthesize(
+            row.pop("model"), row.pop("metric"), variances="own", ci="modified-hk"
+        )
         assert {name: getattr(result, name) for name in row} == approx(row, rel=1e-6)
 
 

@@ -85,6 +85,33 @@ def test_an_old_question_is_still_the_same_question(upgraded):
     assert contents(upgraded.database.file)["analysis"] == asked
 
 
+def test_an_old_plan_takes_the_default_interval_and_sync_says_so_once(upgraded):
+    methods, plan = upgraded.sync().notes
+    assert "methods have been corrected" in methods
+    assert "pkreg add plan p --ci modified-hk --supersede" in plan
+    assert upgraded.sync().notes == ()
+    assert upgraded.run_plan("p").options["ci"] == "distribution"
+
+    restated = {"name": "p", "model": "m", "metric": "mean-error"}
+    assert upgraded.add_record("plans", restated).unchanged == {"plan": 1}
+    for amendment in ({"ci": "modified-hk"}, {"level": 0.9}):
+        upgraded.add_record("plans", restated | amendment, supersede=True, reason="chosen")
+        assert upgraded.run_plan("p").options["ci"] == "modified-hk"
+    assert upgraded.verify().faults == ()
+
+
+def test_an_old_question_takes_the_default_interval_and_keeps_its_history(upgraded):
+    before = upgraded.history("m", "mean-error")
+    upgraded.sync()
+    default = upgraded.synthesize("m", "mean-error")
+    assert default.options["ci"] == "distribution"
+    assert [move.id for move in upgraded.history("m", "mean-error")] == [
+        *(move.id for move in before),
+        default.id,
+    ]
+    assert upgraded.synthesize("m", "mean-error", ci="modified-hk").options["ci"] == "modified-hk"
+
+
 def test_an_old_record_is_still_the_same_record(upgraded):
     study = {"name": "sim-c", "participants": 30, "population": "ward"}
     assert upgraded.add_record("studies", study).unchanged == {"study": 1}
@@ -107,6 +134,7 @@ def test_an_older_site_export_imports(tmp_path):
     centre = Registry.create(tmp_path / "centre.db")
     centre.import_files(tmp_path / "summaries")
     assert mean_errors(centre, molar_mass=100) == approx([error / 10 for error in IN_MICROMOLES])
+    assert any("by older methods" in note for note in centre.synthesize("m", "mean-error").notes)
 
 
 def test_a_study_that_the_last_release_purged_follows_a_corrected_molar_mass(tmp_path):

@@ -115,7 +115,7 @@ def test_a_fold_of_the_other_direction_is_inverted(reg):
             {"estimate": 4, "ci_lower": 0, "ci_upper": 8},
             "interval",
             log(4),
-            (log(2) / Z) ** 2,
+            (1.5 * log(2) / Z) ** 2,
         ),
         (
             "within-30",
@@ -224,7 +224,7 @@ def test_an_interval_cut_off_at_zero_is_rebuilt_when_inverted(reg):
     add(reg, "metrics", {"name": "o-over-p"} | definition)
     figure = {"metric": "o-over-p", "unit": None, "estimate": 2, "ci_lower": 0, "ci_upper": 4}
     row = row_of(reg, "average-fold-error", figure)
-    assert (row.ci_lower, row.ci_upper) == approx((0.25, 1))
+    assert (row.ci_lower, row.ci_upper) == approx((0.5 / 2**1.5, 0.5 * 2**1.5)), "arms of 2 and 4"
 
 
 @pytest.mark.parametrize("given", [{"participants": 20}, {"ci_lower": 83.1567, "ci_upper": 100}])

@@ -29,7 +29,8 @@ def test_marsh_pools_thirteen_studies_and_leaves_out_its_development_data(pkreg)
 
 
 def test_the_text_shows_each_study_beside_the_pooled_result(pkreg):
-    text = pkreg("synthesize", "marsh", "mean-error", "--variances", "own").out
+    textbook = "--variances", "own", "--ci", "modified-hk"
+    text = pkreg("synthesize", "marsh", "mean-error", *textbook).out
     assert "13 of 14 studies" in text
     assert "-0.408 mg/L (95% CI -1.099 to 0.284)" in text
     assert text.count("■") == 13
@@ -38,7 +39,9 @@ def test_the_text_shows_each_study_beside_the_pooled_result(pkreg):
 
 def test_own_variances_agree_with_metafor(reg):
     for row in pd.read_csv(shared("expected/propofol-pooled.csv")).to_dict("records"):
-        result = reg.synthesize(row.pop("model"), row.pop("metric"), variances="own")
+        result = reg.synthesize(
+            row.pop("model"), row.pop("metric"), variances="own", ci="modified-hk"
+        )
         assert {name: getattr(result, name) for name in row} == approx(row, rel=1e-6)
 
 

@@ -9,6 +9,7 @@ from pytest import approx
 from registry import RegistryError
 from registry.analyses import evaluation, questions
 from registry.domain.analysis import Analysis
+from registry.domain.columns import inputs_of
 from registry.domain.imports import ImportOptions
 from registry.domain.keywords import ImportKeywords, SynthesisKeywords
 from registry.domain.options import SynthesisOptions
@@ -120,4 +121,4 @@ def test_every_field_of_an_analysis_is_in_its_key_even_a_new_one():
     [(SynthesisKeywords, SynthesisOptions), (ImportKeywords, ImportOptions)],
 )
 def test_python_s_keywords_are_the_commands_options(keywords, options):
-    assert list(keywords.__annotations__) == [field.name for field in fields(options)]
+    assert list(keywords.__annotations__) == [column.name for column in inputs_of(options)]

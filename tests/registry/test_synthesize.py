@@ -60,7 +60,7 @@ def test_the_worked_example_through_the_registry(reg, pkreg):
     "options", [{}, {"method": "fixed"}, {"method": "pm", "ci": "hk", "pi": "t-k-2", "level": 0.9}]
 )
 def test_options_reach_the_statistics(six, options):
-    stored, direct = pool(six, **options), synthesize(VALUES, VARIANCES, **options)
+    stored, direct = pool(six, variances="own", **options), synthesize(VALUES, VARIANCES, **options)
     for name in ("estimate", "se", "ci_lower", "pi_upper", "tau2", "tau2_upper", "q", "i2"):
         expected = getattr(direct, name)
         assert getattr(stored, name) == (None if np.isnan(expected) else approx(expected))
@@ -83,8 +83,8 @@ def test_smoothing(six):
     own = pool(six, variances="own").studies
     variances = np.array([row.variance for row in own])
     sizes = np.array([10, 30, *SIZES[2:]])
-    automatic = [*(np.mean(variances[:2] * sizes[:2]) / sizes[:2]), *variances[2:]]
-    for choice, expected in (("auto", automatic), ("smoothed", np.mean(variances * sizes) / sizes)):
+    expected = np.mean(variances * sizes) / sizes
+    for choice in ("auto", "smoothed"):
         result = pool(six, variances=choice)
         assert [row.pooled_variance for row in result.studies] == approx(list(expected))
         assert [(r.variance, r.ci_lower) for r in result.studies] == [
@@ -155,7 +155,7 @@ def test_covariance_is_generalised_least_squares(six):
     covariance = np.diag(VARIANCES)
     covariance[0, 3] = covariance[3, 0] = 20 / sqrt(40 * 50) * ERRORS[0] * ERRORS[3]
     covariance[1, 2] = covariance[2, 1] = 20 / sqrt(20 * 30) * ERRORS[1] * ERRORS[2]
-    result = pool(six, overlap="covariance")
+    result = pool(six, overlap="covariance", variances="own")
     for figure, tau2 in ((result, result.tau2), (result.fixed, 0)):
         weights = np.linalg.inv(covariance + tau2 * np.eye(6)).sum(axis=0)
         assert figure.estimate == approx(weights @ VALUES / weights.sum())
@@ -181,7 +181,9 @@ def test_dependence_that_an_option_cannot_handle_is_refused(six, overlap, column
 
 def test_robust_withholds_what_it_cannot_know(six):
     link(six, "a", "b")
-    result = pool(six, overlap="robust", bootstrap=200, accept=(-9, 9), unit="mg/L")
+    result = pool(
+        six, overlap="robust", variances="own", bootstrap=200, accept=(-9, 9), unit="mg/L"
+    )
     assert result.se == approx(synthesize(VALUES, VARIANCES, groups=list("aacdef")).se)
     assert (result.pi_lower, result.q, result.fixed, result.verdict) == (
         None,
@@ -244,7 +246,8 @@ def test_no_pass_while_an_unpooled_study_lies_outside(six):
     add_studies(six, "g")
     add(six, "estimates", estimate("g", 7000, se=None, unit="ng/mL"))
     result = pool(six, accept=(-3, 3), unit="mg/L")
-    assert (result.verdict, result.verdict_reason[-2:]) == ("inconclusive", "g.")
+    assert (result.verdict, result.mean_verdict) == ("inconclusive", "inconclusive")
+    assert "outside the limits: g." in result.verdict_reason
     assert pool(six, accept=(-3, 8), unit="mg/L").verdict == "pass"
 
 
@@ -390,7 +393,7 @@ def test_provenance_reaches_the_file_and_row(reg, pkreg, tmp_path):
 
 def test_an_unchanged_result_is_not_stored_again(six):
     first, entries = pool(six), six.audit_trail()
-    again = six.synthesize("M", "Mean-Error", method="REML", ci="modified-hk", study=[])
+    again = six.synthesize("M", "Mean-Error", method="REML", ci="distribution", study=[])
     assert (again.id, six.audit_trail()) == (first.id, entries)
     assert six.sync().computed == 0
 

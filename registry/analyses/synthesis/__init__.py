@@ -20,7 +20,7 @@ from registry.domain.words import count
 
 log = logging.getLogger(__name__)
 
-VERSION = 2
+VERSION = 3
 RESULT = Synthesis
 
 

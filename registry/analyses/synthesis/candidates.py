@@ -4,14 +4,22 @@ from collections.abc import Mapping
 from dataclasses import replace
 from math import isclose
 
+from registry.analyses import older
+from registry.analyses.evaluation import VERSION
 from registry.analyses.synthesis.selection import Selection
 from registry.domain.catalogue import Catalogue
 from registry.domain.metrics import Metric
 from registry.domain.records import Estimate
 from registry.domain.results import Evaluation, StudyRow
+from registry.domain.study_results import StudyEstimate
 from registry.gate.conversion import Conversion, described
 from registry.gate.pool import Candidate, Pool
 from registry.stats import reported
+
+_OLDER = (
+    "The site computed this by older methods. It pools as it stands; to renew it, have the site "
+    "upgrade and export again."
+)
 
 
 def pool_of(selection: Selection, evaluations: Mapping[str, Evaluation]) -> Pool:
@@ -53,42 +61,19 @@ class Intake:
         self._terms: dict[tuple[str, str | None], tuple[Metric, float, Conversion | None]] = {}
 
     def reported(self, figure: Estimate) -> Candidate:
-        study = self._catalogue.studies[figure.study]
-        metric, to_percent, conversion = self._terms_of(figure)
-        value, variance = reported.on_pooling_scale(figure, metric.scale, to_percent)
-        row = StudyRow(
-            study=study.name,
-            estimate=None,
-            participants=figure.participants or study.participants,
-            samples=figure.samples,
-            variance_from=figure.variance_from,
-            reported=figure.estimate,
-            reported_metric=figure.metric,
-            reported_unit=figure.unit,
-        )
-        made = Candidate(
-            study=study,
-            row=row,
-            model=figure.model,
-            metric=metric,
-            prediction=figure.prediction,
-            endpoint=figure.endpoint,
-            is_named=study.name in self._pool.options.study,
-            own_variance=variance,
-            notes=figure.notes,
-            converts=False,
-        )
-        if conversion and self._was_converted_as_here(figure):
-            made.converts = True
-            made.value = made.corrected = conversion.scaled(value)
-            if figure.corrected is not None:
-                made.corrected = conversion.scaled(figure.corrected)
-            row.estimate = conversion.figure(figure.estimate)
-            row.variance = conversion.scaled_variance(variance)
-            row.ci_lower, row.ci_upper = self._interval(figure, conversion, made)
-            row.conversion = conversion.description
-        elif conversion:
-            row.reported_unit = described(figure.data_unit, figure.data_factor or 1)
+        """A figure from a paper, or from a site."""
+        made = self._candidate(figure)
+        row, metric = made.row, self._terms_of(figure)[0]
+        if figure.variance_from == "paired data":
+            version = figure.method_version or 0
+            if version < VERSION:
+                made.notes += (_OLDER,)
+            if version < older.COMPLETING_VERSION:
+                row.caution = older.caution(metric, figure.notes, figure.samples)
+        elif made.value is not None and row.variance:
+            allowance = reported.allowance(figure, metric, row.variance, row.participants)
+            made.corrected = made.value + allowance.bias
+            row.design_effect = allowance.design_effect if allowance.design_effect > 1 else None
         return made
 
     def computed(self, evaluation: Evaluation, own_unit: str) -> Candidate | None:
@@ -97,7 +82,9 @@ class Intake:
         # What was kept of purged rows can predate this metric, yet hold one that converts to it.
         names = metric.name, *(twin.name for twin in self._catalogue.families[metric.family])
         if figure := next(filter(None, map(evaluation.summary, names)), None):
-            made = self.reported(figure)
+            made = self._candidate(figure)
+            if evaluation.versus:
+                made.row = _with_ratio(made.row, evaluation.metrics[0])
             notes = (*made.notes, *evaluation.notes) if evaluation.versus else made.notes
             made.row, made.notes = self._from_own_unit(made.row, own_unit), notes
             return made
@@ -126,6 +113,46 @@ class Intake:
             row=StudyRow(study=study, estimate=None),
             is_named=study in pool.options.study,
         )
+
+    def _candidate(self, figure: Estimate) -> Candidate:
+        study = self._catalogue.studies[figure.study]
+        metric, to_percent, conversion = self._terms_of(figure)
+        value, variance = reported.on_pooling_scale(figure, metric.scale, to_percent)
+        row = StudyRow(
+            study=study.name,
+            estimate=None,
+            participants=figure.participants or study.participants,
+            samples=figure.samples,
+            variance_from=figure.variance_from,
+            reported=figure.estimate,
+            reported_metric=figure.metric,
+            reported_unit=figure.unit,
+            caution=figure.caution,
+        )
+        made = Candidate(
+            study=study,
+            row=row,
+            model=figure.model,
+            metric=metric,
+            prediction=figure.prediction,
+            endpoint=figure.endpoint,
+            is_named=study.name in self._pool.options.study,
+            own_variance=variance,
+            notes=figure.notes,
+            converts=False,
+        )
+        if conversion and self._was_converted_as_here(figure):
+            made.converts = True
+            made.value = made.corrected = conversion.scaled(value)
+            if figure.corrected is not None:
+                made.corrected = conversion.scaled(figure.corrected)
+            row.estimate = conversion.figure(figure.estimate)
+            row.variance = conversion.scaled_variance(variance)
+            row.ci_lower, row.ci_upper = self._interval(figure, conversion, made)
+            row.conversion = conversion.description
+        elif conversion:
+            row.reported_unit = described(figure.data_unit, figure.data_factor or 1)
+        return made
 
     def _was_converted_as_here(self, figure: Estimate) -> bool:
         """Whether the factor by which a site converted its data is still the right one."""
@@ -176,3 +203,13 @@ class Intake:
         return replace(
             row, reported=row.estimate / factor, reported_unit=unit, conversion=converted
         )
+
+
+def _with_ratio(row: StudyRow, compared: StudyEstimate) -> StudyRow:
+    return replace(
+        row,
+        ratio=compared.ratio,
+        ratio_ci_lower=compared.ratio_ci_lower,
+        ratio_ci_upper=compared.ratio_ci_upper,
+        log_ratio_variance=compared.log_ratio_variance,
+    )

@@ -10,14 +10,15 @@ import numpy as np
 
 from registry.domain.metrics import Scale
 from registry.domain.options import Variances
-from registry.domain.results import Refit, StudyRow, Summary, Synthesis
+from registry.domain.results import PoolCaution, Refit, StudyRow, Summary, Synthesis
+from registry.domain.words import listed
 from registry.gate.dependence import correlations
 from registry.gate.pool import Pool
 from registry.gate.screening import Passed
 from registry.stats import pooling
 from registry.stats.pooling.results import LOCATIONS
 from registry.stats.scales import Floats, from_scale, to_scale
-from registry.stats.study import smooth
+from registry.stats.study import cautions, smooth
 
 _POOLED = (*LOCATIONS, "se", "tau2", "tau2_lower", "tau2_upper", "q", "q_p", "i2", "probability")
 _SUMMARY = [field.name for field in fields(Summary)]
@@ -35,6 +36,7 @@ class Members:
 
     values: Floats
     variances: Floats
+    unsmoothed: Floats
     kind: Literal["own", "smoothed", "partly smoothed"]
 
     @classmethod
@@ -43,26 +45,20 @@ class Members:
         if not isinstance(passed, Passed):
             raise TypeError("Only a pool that passed the gate can be fitted.")
         pool = passed.pool
-        variances = variances or pool.options.variances
         rows = [candidate.row for candidate in pool.candidates]
-        values = np.array([candidate.value for candidate in pool.candidates])
-        own = np.array([row.variance for row in rows])
-        sizes = [
-            row.participants
-            if variances == "smoothed" or (variances, row.variance_from) == ("auto", "paired data")
-            else None
-            for row in rows
+        sizes = [row.participants for row in rows]
+        if not (_smooths(pool, variances) and any(sizes)):
+            own = np.array([row.variance for row in rows])
+            return cls(np.array([each.value for each in pool.candidates]), own, own, "own")
+        values = [
+            each.corrected if each.row.participants else each.value for each in pool.candidates
         ]
-        if pool.options.method == "fixed" or not any(sizes):
-            return cls(values, own, "own")
+        own = np.array([(row.variance or 0) * (row.design_effect or 1) for row in rows])
         smoothed = smooth(own, np.array(sizes, float))
-        kept = np.isnan(smoothed)
-        corrected = np.array([candidate.corrected for candidate in pool.candidates])
-        return cls(
-            np.where(kept, values, corrected),
-            np.where(kept, own, smoothed),
-            "partly smoothed" if kept.any() else "smoothed",
-        )
+        if all(sizes):
+            return cls(np.array(values), smoothed, own, "smoothed")
+        mixed = np.where(np.isnan(smoothed), own, smoothed)
+        return cls(np.array(values), mixed, own, "partly smoothed")
 
 
 def fit(
@@ -82,6 +78,24 @@ def fit(
     }
 
 
+def with_ratio(result: Synthesis, passed: Passed) -> Synthesis:
+    """A comparison of sizes with its pooled ratio, by the same options as its difference."""
+    pool, rows = passed.pool, result.studies
+    if lacking := [row.study for row in rows if not (row.ratio and row.log_ratio_variance)]:
+        why = f"The ratio is not pooled, for want of one with a variance in {listed(lacking)}."
+        return replace(result, notes=(*result.notes, why))
+    own = np.array([row.log_ratio_variance for row in rows])
+    sizes = np.array([row.participants for row in rows], float)
+    pooled = pooling.synthesize(
+        np.log(np.array([row.ratio for row in rows])),
+        smooth(own, sizes) if _smooths(pool, None) else own,
+        **inference(pool),
+        own_variances=own,
+    )
+    (ratio,), (lower,), (upper,) = _columns(pooled, ("estimate", "ci_lower", "ci_upper"), "log")
+    return replace(result, ratio=ratio, ratio_ci_lower=lower, ratio_ci_upper=upper)
+
+
 def inference(pool: Pool) -> dict[str, Any]:
     """The arguments that `synthesize` and `regress` share."""
     options = pool.options
@@ -94,15 +108,21 @@ def _fit(
     first = batch[0].pool
     options, scale = first.options, first.scale
     members = [Members.of(passed, variances) for passed in batch]
+    values, used_variances, unsmoothed = _arrays(members)
     pooled = pooling.synthesize(
-        *_arrays(members), **inference(first), pi=options.pi, accept=_limits(first)
+        values,
+        used_variances,
+        **inference(first),
+        pi=options.pi,
+        accept=_limits(first),
+        own_variances=unsmoothed,
     )
     textbook = pooled.fixed, pooled.conventional
     if options.overlap != "robust" and any(used.kind != "own" for used in members):
-        values, own = _arrays([Members.of(passed, "own") for passed in batch])
+        values, own, _ = _arrays([Members.of(passed, "own") for passed in batch])
         textbook = pooling.textbook(values, own, options.level, **_dependence(first))
     is_fragile = options.overlap == "robust" and pooled.df < _FEWEST_ROBUST_DF
-    cautions = (_FRAGILE.format(df=pooled.df),) if is_fragile else ()
+    warnings = (_FRAGILE.format(df=pooled.df),) if is_fragile else ()
 
     figures = zip(*_columns(pooled, _POOLED, scale), strict=True)
     fixed, conventional = (_summaries(estimate, scale) for estimate in textbook)
@@ -114,12 +134,35 @@ def _fit(
         yield replace(
             result,
             **dict(zip(_POOLED, next(figures), strict=True)),
+            caution="few-groups" if is_fragile else _caution(result.studies, used, own_weights),
             variances=used.kind,
             fixed=next(fixed),
             conventional=next(conventional),
             studies=tuple(_entered(result.studies, used, own_weights)),
             leave_one_out=tuple(islice(refits, result.k)),
-            notes=(*result.notes, *pooled.withheld, *cautions),
+            notes=(
+                *result.notes,
+                *_design_notes(result.studies, used),
+                *pooled.withheld,
+                *warnings,
+            ),
+        )
+
+
+def _smooths(pool: Pool, variances: Variances | None) -> bool:
+    return (variances or pool.options.variances) != "own" and pool.options.method != "fixed"
+
+
+def _caution(rows: Sequence[StudyRow], used: Members, weights: list[float]) -> PoolCaution | None:
+    found = [row.caution for row in rows]
+    return cautions.of_pool(found, weights, used.unsmoothed) if any(found) else None
+
+
+def _design_notes(rows: Sequence[StudyRow], used: Members) -> Iterator[str]:
+    if used.kind != "own" and (enlarged := [row.study for row in rows if row.design_effect]):
+        yield (
+            f"{listed(enlarged)}: The variance is enlarged, in case the paper took its samples as "
+            "independent. If it allowed for repeated samples, say so in the column clustered."
         )
 
 
@@ -152,7 +195,7 @@ def _limits(pool: Pool) -> tuple[float, float] | None:
 
 def _arrays(members: Sequence[Members]) -> Any:
     """A row per pool; a lone pool stays flat, as one with dependent studies must."""
-    stacked = np.array([(used.values, used.variances) for used in members])
+    stacked = np.array([(used.values, used.variances, used.unsmoothed) for used in members])
     return stacked[0] if len(members) == 1 else stacked.swapaxes(0, 1)
 
 

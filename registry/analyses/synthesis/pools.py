@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from registry.analyses.context import Context
+from registry.analyses.older import former_default_note
 from registry.analyses.paired import NOT_A_FORECAST
 from registry.analyses.synthesis import attributes, resampling
 from registry.analyses.synthesis.candidates import pool_of
-from registry.analyses.synthesis.fitting import fit
+from registry.analyses.synthesis.fitting import fit, with_ratio
 from registry.analyses.synthesis.reading import reading
 from registry.analyses.synthesis.selection import Selection
 from registry.analyses.synthesis.verdict import judge
@@ -45,12 +46,10 @@ def syntheses(analyses: Sequence[Analysis], context: Context) -> Iterator[Synthe
     own, smoothed = fit(judged, "own"), fit(judged, "smoothed")
 
     def finished(screened: Screened, result: Synthesis, whole: Pool) -> Synthesis:
+        if isinstance(screened, Passed) and result.versus and whole.metric.is_size:
+            result = with_ratio(result, screened)
         if isinstance(screened, Passed) and screened in judged:
-            verdict, reason = judge(result, [own[screened], smoothed[screened]], whole.left_out)
-            probability = result.probability if verdict else None
-            result = replace(
-                result, verdict=verdict, verdict_reason=reason, probability=probability
-            )
+            result = judge(result, [own[screened], smoothed[screened]], whole.left_out)
         return replace(result, reading=tuple(reading(result)))
 
     for selection, whole, split in zip(selections, wholes, splits, strict=True):
@@ -177,5 +176,7 @@ def _plan_notes(selection: Selection) -> Iterator[str]:
         known = selection.known_before_plan
         timing = f"was written after the data of {listed(known)}" if known else "predates its data"
         yield f"This version of the plan {plan.name} {timing}."
+        if plan.has_former_default_ci:
+            yield former_default_note(plan)
         if plan.context:
             yield f"Context of use: {plan.context}"

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from registry.domain.results import AttributeTest, Synthesis
 from registry.domain.words import (
+    CAUTIONS,
     decimals_of,
     listed,
     number,
     p_value,
     percent,
+    precision,
     span,
     unit_of,
     with_unit,
@@ -46,7 +48,39 @@ def _mean(result: Synthesis, decimals: int) -> str:
         f"{figure} ({interval}), where "
         f"{result.ideal:g} would be {'no difference' if result.versus else 'ideal'}."
     )
-    return f"{sentence} This is an average of studies, not of patients."
+    parts = (
+        sentence,
+        _caution(result),
+        "This is an average of studies, not of patients.",
+        _ratio(result),
+    )
+    return " ".join(filter(None, parts))
+
+
+def _caution(result: Synthesis) -> str:
+    if not result.caution:
+        return ""
+    studies = listed(row.study for row in result.studies if row.caution == result.caution)
+    where = f" in {studies}; the notes say what helps" if studies else ""
+    return f"That interval is unreliable: {CAUTIONS[result.caution]}{where}."
+
+
+def _ratio(result: Synthesis) -> str:
+    ratio, lower, upper = result.ratio, result.ratio_ci_lower, result.ratio_ci_upper
+    if lower is None or upper is None:
+        return ""
+    decimals = precision(ratio, lower, upper)
+    better = result.model if upper < 1 else result.versus if lower > 1 else None
+    if result.caution in ("censoring", "few-groups"):
+        finding = "which is no more reliable"
+    else:
+        finding = (
+            f"so {better} did better" if better else "which does not show that either did better"
+        )
+    return (
+        f"The ratio of the two is {number(ratio, decimals)} ({percent(result.options['level'])} CI "
+        f"{span(lower, upper, decimals)}), {finding}."
+    )
 
 
 def _new_setting(result: Synthesis, decimals: int) -> str:
@@ -98,10 +132,11 @@ def _fragility(result: Synthesis, decimals: int) -> Iterator[str]:
         )
     heaviest = max(result.studies, key=lambda row: row.weight or 0)
     if result.k > 2 and (heaviest.weight or 0) > _DOMINANT_WEIGHT:
-        yield (
-            f"{heaviest.study} carries {heaviest.weight:.0f}% of the weight; when one study "
-            "dominates, the confidence interval tends to be too narrow."
-        )
+        dominates = f"{heaviest.study} carries {heaviest.weight:.0f}% of the weight"
+        if result.options["ci"] == "distribution" and result.options["overlap"] != "robust":
+            yield f"{dominates}, so the estimate is mostly its own."
+        else:
+            yield f"{dominates}; when one study dominates, this interval tends to be too narrow."
     refits = [each.estimate for each in result.leave_one_out if each.estimate is not None]
     if result.k > 2 and refits:
         influential = [each.study for each in result.leave_one_out if each.influential]

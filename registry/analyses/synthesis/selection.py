@@ -22,7 +22,8 @@ class Selection:
         catalogue = scope.catalogue
         self.analysis, self.scope = analysis, scope
         self.plan = catalogue.plans[analysis.plan] if analysis.plan else None
-        self.options = SynthesisOptions(**(self.plan.as_dict() if self.plan else analysis.options))
+        stored = self.plan.as_stored() if self.plan else analysis.options
+        self.options = SynthesisOptions(**stored).in_force()
         self.model = catalogue.models[analysis.model]
         self.metric = catalogue.metrics[analysis.metric or ""]
         self.fitted = scope.fitted(analysis.models)

@@ -1,51 +1,103 @@
 """Does the model meet its acceptance limits? A pass must hold for a new setting, not on average."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from math import inf
 
 from registry.domain.records import INDIVIDUAL
 from registry.domain.results import LeftOut, Synthesis, Verdict
-from registry.domain.words import listed
+from registry.domain.words import CAUTIONS, listed
+
+Judgement = tuple[Verdict, str]
+
+_OF_THE_MEAN: dict[Verdict, str] = {
+    "pass": " The mean meets the limits.",
+    "inconclusive": " The mean is not shown to meet the limits.",
+    "fail": "",
+}
 
 
 def judge(
     result: Synthesis, alternatives: Sequence[Synthesis], left_out: Sequence[LeftOut]
-) -> tuple[Verdict | None, str]:
-    """The verdict and its reason. `alternatives` are the pool on own and on smoothed variances."""
+) -> Synthesis:
+    """With its two verdicts. `alternatives` are the pool on own and on smoothed variances."""
     if result.prediction == INDIVIDUAL:
-        return None, "Individual predictions get no verdict: they were fitted to the same samples."
-    low, high = result.options["accept"]
-    limits = -inf if low is None else low, inf if high is None else high
-    verdict, reason = _by_intervals(result, *limits)
+        reason = "Individual predictions get no verdict: they were fitted to the same samples."
+        return replace(result, verdict_reason=reason, probability=None)
+    verdict, reason = _guarded(_new_setting, result, alternatives, left_out)
+    of_the_mean, _ = _guarded(_mean, result, alternatives, left_out)
+    return replace(
+        result,
+        verdict=verdict,
+        mean_verdict=of_the_mean,
+        verdict_reason=reason + _OF_THE_MEAN[of_the_mean],
+        probability=None if result.caution else result.probability,
+    )
+
+
+def _guarded(
+    rule: Callable[[Synthesis], Judgement],
+    result: Synthesis,
+    alternatives: Sequence[Synthesis],
+    left_out: Sequence[LeftOut],
+) -> Judgement:
+    """What the rule says, unless that is a pass and a fragile one."""
+    verdict, reason = rule(result)
+    if result.caution:
+        unreliable = f"The intervals are unreliable: {CAUTIONS[result.caution]}."
+        return (
+            ("fail", f"{reason} {unreliable}")
+            if verdict == "fail"
+            else ("inconclusive", unreliable)
+        )
     if verdict != "pass":
         return verdict, reason
     outside = [
-        each.study
-        for each in left_out
-        if each.rule == "usable-variance"
-        and each.estimate is not None
-        and not limits[0] <= each.estimate <= limits[1]
+        left.study
+        for left in left_out
+        if left.rule == "usable-variance"
+        and left.estimate is not None
+        and not _is_within(result, left.estimate, left.estimate)
     ]
     if outside:
         return (
             "inconclusive",
             f"Left out for want of a variance, and outside the limits: {listed(outside)}.",
         )
-    if any(_by_intervals(each, *limits)[0] != "pass" for each in alternatives):
+    if any(rule(alternative)[0] != "pass" for alternative in alternatives):
         return "inconclusive", "The studies' own and smoothed variances give different verdicts."
     return verdict, reason
 
 
-def _by_intervals(result: Synthesis, low: float, high: float) -> tuple[Verdict, str]:
-    lower, upper = result.ci_lower, result.ci_upper
+def _mean(result: Synthesis) -> Judgement:
+    (low, high), lower, upper = _limits(result), result.ci_lower, result.ci_upper
     if (upper is not None and upper < low) or (lower is not None and lower > high):
         return "fail", "The confidence interval lies wholly outside the limits."
     if result.options["method"] == "fixed":
         return "inconclusive", "A fixed-effect pool says nothing about a new setting."
+    if _is_within(result, lower, upper):
+        return "pass", "The confidence interval lies within the limits."
+    return "inconclusive", "The confidence interval reaches beyond the limits."
+
+
+def _new_setting(result: Synthesis) -> Judgement:
+    verdict, reason = _mean(result)
+    if verdict == "fail" or result.options["method"] == "fixed":
+        return verdict, reason
     if result.k < 3:
         return "inconclusive", "With fewer than three studies, a new setting cannot be predicted."
-    if result.pi_lower is None or result.pi_upper is None:
+    if result.pi_lower is None:
         return "inconclusive", "There is no prediction interval to hold against the limits."
-    if low <= result.pi_lower and result.pi_upper <= high:
+    if _is_within(result, result.pi_lower, result.pi_upper):
         return "pass", "The prediction interval lies within the limits."
     return "inconclusive", "The prediction interval reaches beyond the limits."
+
+
+def _is_within(result: Synthesis, lower: float | None, upper: float | None) -> bool:
+    low, high = _limits(result)
+    return lower is not None and upper is not None and low <= lower and upper <= high
+
+
+def _limits(result: Synthesis) -> tuple[float, float]:
+    low, high = result.options["accept"]
+    return -inf if low is None else low, inf if high is None else high

@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from registry.domain.metrics import Metric
-from registry.domain.study_results import Caution
+from registry.domain.study_results import MOST_SET_ASIDE, Caution
 from registry.stats.study.clustered import Clustered
 from registry.stats.study.groups import Mask
 from registry.stats.study.samples import Samples
 from registry.stats.study.scaling import has_long_tails
 from registry.stats.study.values import sample_values
 
-_MOST_SET_ASIDE = 0.05
 _MOST_COMPLETED = 0.5
 _MUCH = 0.25
 _NEARLY_ALL = 0.95
@@ -55,8 +54,8 @@ def is_too_censored(metric: Metric, samples: Samples, used: Mask) -> bool:
     # Dividing by O makes a mean hang on the far tail of the line, which no sample shows.
     needs_the_tail = has_long_tails(metric) and metric.denominator == "observed"
     if needs_the_tail:
-        return bool(lost + completed > _MOST_SET_ASIDE * total)
-    return bool(lost > _MOST_SET_ASIDE * total or completed > _MOST_COMPLETED * total)
+        return bool(lost + completed > MOST_SET_ASIDE * total)
+    return bool(lost > MOST_SET_ASIDE * total or completed > _MOST_COMPLETED * total)
 
 
 def _few_carry(metric: Metric, quantified: Samples) -> bool:

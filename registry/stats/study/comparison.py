@@ -38,15 +38,10 @@ def difference(first: Samples, second: Samples, metric: Metric) -> StudyEstimate
     statistics = one.statistic, other.statistic
     results = with_uncertainty(statistics, first.participants)
     compared = _difference(one, statistics, results)
-    if is_size(metric):
+    if metric.is_size:
         logs = (_logarithm(metric, *pair) for pair in zip(statistics, results, strict=True))
         compared = _with_ratio(compared, *logs)
     return one.cautioned(compared, one.caution(results[0]) or other.caution(results[1]))
-
-
-def is_size(metric: Metric) -> bool:
-    """Whether the metric is positive, and the better the smaller it is."""
-    return metric.is_error and metric.scale == "log" and not metric.is_signed
 
 
 def _difference(
