@@ -7,7 +7,7 @@ from math import inf, log, sqrt
 from scipy.special import ndtri, stdtrit
 
 from registry.domain.metrics import Metric, Scale
-from registry.domain.records import Estimate, VarianceSource
+from registry.domain.records import Estimate
 from registry.stats.scales import from_scale, stretch, to_scale
 
 USUAL_LEVEL = 0.95
@@ -60,7 +60,7 @@ def allowance(
     """
     effect = _design_effect(figure, participants)
     likely = effect if figure.clustered is False else (1 + effect) / 2
-    return Allowance(_bias(metric, likely * variance, figure.variance_from), effect)
+    return Allowance(_bias(metric, likely * variance), effect)
 
 
 def _design_effect(figure: Estimate, participants: int | None) -> float:
@@ -71,12 +71,11 @@ def _design_effect(figure: Estimate, participants: int | None) -> float:
     return 1 + CORRELATION * max(figure.samples / participants - 1, 0)
 
 
-def _bias(metric: Metric, variance: float, source: VarianceSource | None) -> float:
+def _bias(metric: Metric, variance: float) -> float:
     """A paper offers no jackknife. These factors were chosen on simulated log-normal errors."""
     if metric.scale != "log" or metric.quantity == "log-ratio":
         return 0.0
-    for_rms = 1.5 if source == "interval" else 2.0
-    factor = {"mean": 0.5, "variance": 0.5, "rms": for_rms}.get(metric.aggregate, 0.0)
+    factor = {"mean": 0.5, "variance": 0.5, "rms": 2.0}.get(metric.aggregate, 0.0)
     return min(factor * variance, sqrt(variance))
 
 

@@ -125,7 +125,7 @@ def test_a_study_has_its_own_results(site):
     rows = table.query("model == 'sim-adult' and study == 'sim-development'")
     error = (rows["predicted"] - rows["observed"]).mean()
     text = Page(fetch(site, "/study?name=sim-development").text).text
-    assert f"sim-adult not external; population predictions {error:.1f} (" in text
+    assert f"sim-adult not external; population predictions {error:.2f} (" in text
     assert "not external to sim-adult-v2" in text
     assert "sim-critical" not in text
 
