@@ -129,7 +129,8 @@ def as_reported(row: StudyRow) -> str:
 def ratio(figure: Synthesis | StudyRow) -> str:
     ends = figure.ratio_ci_lower, figure.ratio_ci_upper
     decimals = precision(figure.ratio, *ends)
-    return f"{number(figure.ratio, decimals)} ({span(*ends, decimals)})"
+    mark = "" if figure.caution == "outliers" else mark_of(figure)  # They largely cancel in it.
+    return f"{number(figure.ratio, decimals)} ({span(*ends, decimals)}) {mark}".rstrip()
 
 
 def heterogeneity(result: Synthesis) -> str:

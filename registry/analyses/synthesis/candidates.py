@@ -63,14 +63,15 @@ class Intake:
     def reported(self, figure: Estimate) -> Candidate:
         """A figure from a paper, or from a site."""
         made = self._candidate(figure)
-        row, metric = made.row, self._terms_of(figure)[0]
+        row = made.row
         if figure.variance_from == "paired data":
             version = figure.method_version or 0
             if version < VERSION:
                 made.notes += (_OLDER,)
             if version < older.COMPLETING_VERSION:
-                row.caution = older.caution(metric, figure.notes, figure.samples)
-        elif made.value is not None and row.variance:
+                row.caution = older.caution(self._terms_of(figure)[0], figure.notes, figure.samples)
+        elif made.value is not None and row.variance and row.participants:
+            metric = self._terms_of(figure)[0]
             allowance = reported.allowance(figure, metric, row.variance, row.participants)
             made.corrected = made.value + allowance.bias
             row.design_effect = allowance.design_effect if allowance.design_effect > 1 else None

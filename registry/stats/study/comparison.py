@@ -50,13 +50,10 @@ def _difference(
     metric = measure.metric
     left, right = (result.exp() if scaling.is_fold(metric) else result for result in results)
     result = left - right
-    guarded, (first, second) = result, statistics
-    if (
-        scaling.needs_jackknife(metric)
-        and not isinstance(first, Median)
-        and not isinstance(second, Median)
-    ):
-        guarded = (first.jackknife() - second.jackknife()).tail_aware()
+    guarded = result
+    if scaling.needs_jackknife(metric):
+        first, second = (each.jackknife() for each in statistics if not isinstance(each, Median))
+        guarded = (first - second).tail_aware()
     filled = measure.filled(result, guarded.interval, scaling.Scaled.plain(result))
     people = filled.participants
     if not result.se > 0 and people > 1:

@@ -55,7 +55,10 @@ def set_aside_notes(metric: Metric, samples: Samples, used: Mask) -> Iterator[st
             if metric.quantity == "log-line"
             else f"Completed from the censored log line: {below}."
         )
-        yield f"{how} That assumes log-normal errors of constant spread."
+        yield (
+            f"{how} That assumes log-normal errors of constant spread. Where they are not, "
+            "the interval runs short, and the more so the larger the study."
+        )
 
 
 def why_unreliable(metric: Metric, caution: Caution, samples: Samples, used: Mask) -> str:
