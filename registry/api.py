@@ -50,7 +50,7 @@ class Registry:
     parameters:
 
     - `model`, `study`, `metric`, `plan`: registered names, in any letter case.
-    - `prediction`: population, individual or forecast-N.
+    - `prediction`: population, individual, forecast-N or forecast.
     - `endpoint`: what was predicted, such as concentration or trough.
     - `unit`: of concentrations in the result; by default the model's, else the data's.
     - `supersede`: correct what is already registered. It needs a `reason`, for the audit log.

@@ -21,6 +21,7 @@ CR2 = [f"cr2_{term}_ci_{end}" for term in ("intercept", "slope") for end in ("lo
 RATIO = ["ratio", "ratio_ci_lower", "ratio_ci_upper"]
 FIGURES = {
     "calibration": CR2,
+    "estimate_record": ["q1", "q3", "loa_lower", "loa_upper"],
     "evaluation_metrics": ["cr2_ci_lower", "cr2_ci_upper", *RATIO, "log_ratio_variance"],
     "synthesis": RATIO,
     "synthesis_studies": ["design_effect", *RATIO, "log_ratio_variance"],
@@ -45,8 +46,9 @@ def upgrade() -> None:
     for table, columns in FIGURES.items():
         for column in columns:
             op.add_column(table, sa.Column(column, sa.Double()))
-    for table in (*FIGURES, "estimate_record"):
+    for table in FIGURES:
         op.add_column(table, sa.Column("caution", sa.Text()))
+    op.add_column("estimate_record", sa.Column("spread", sa.Text()))
     op.add_column("estimate_record", sa.Column("clustered", sa.Boolean()))
     op.add_column("estimate_record", sa.Column("method_version", sa.Integer()))
     op.add_column("plan_record", sa.Column("is_former_ci_chosen", sa.Boolean()))

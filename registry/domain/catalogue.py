@@ -1,12 +1,13 @@
 """The current records, as imports and analyses look them up."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from registry.domain.errors import InvalidValue
-from registry.domain.metrics import Metric
+from registry.domain.metrics import Denominator, Metric
 from registry.domain.names import fold, suggestion
 from registry.domain.record import Record
 from registry.domain.records import Estimate, Link, Model, Plan, PredictionSet, Study
@@ -25,11 +26,13 @@ _ABBREVIATIONS = {
     "mean-relative-error-obs-minus-pred median-relative-error",
     "rbias": "mean-relative-error mean-relative-error-obs-minus-pred mean-symmetric-error",
     "mape": "mean-absolute-error mean-absolute-relative-error median-absolute-relative-error",
+    "mae": "mean-absolute-error mean-absolute-relative-error median-absolute-relative-error",
     "mdpe": "median-relative-error varvel-mdpe",
     "mdape": "median-absolute-relative-error varvel-mdape",
     "rrmse": "relative-rmse normalised-rmse",
     "nrmse": "relative-rmse normalised-rmse",
 }
+_SHARE_WITHIN = re.compile(r"(?:i?f|p)[ _]?([1-9]\d?)")
 
 
 class Index(Generic[Named]):
@@ -58,12 +61,23 @@ class Index(Generic[Named]):
 
 class MetricIndex(Index[Metric]):
     def _unknown(self, name: str) -> str:
-        meanings = _ABBREVIATIONS.get(fold(name).strip("%() "))
-        if not meanings:
+        short = fold(name).strip("%() ")
+        if share := _SHARE_WITHIN.fullmatch(short):
+            lines = [self._within(int(share[1]), base) for base in ("observed", "predicted")]
+        elif meanings := _ABBREVIATIONS.get(short):
+            lines = [f"    {meaning}: {self[meaning].formula}" for meaning in meanings.split()]
+        else:
             return super()._unknown(name)
-        lines = (f"    {meaning}: {self[meaning].formula}" for meaning in meanings.split())
         advice = "Name the one that is meant (P is predicted, O observed):"
         return "\n".join([f"'{name}' is used for several metrics. {advice}", *lines])
+
+    def _within(self, percent: int, base: Denominator) -> str:
+        name = f"within-{percent}" + ("" if base == "observed" else f"-of-{base}")
+        wanted = Metric(name=name, denominator=base, aggregate="within", threshold=percent)
+        if held := next((metric for metric in self if metric.family == wanted.family), None):
+            return f"    {held.name}: {held.formula}"
+        options = f"--aggregate within --threshold {percent} --denominator {base}"
+        return f"    {name}: {wanted.formula}, after `pkreg add metric {name} {options}`"
 
 
 class Catalogue:

@@ -1,7 +1,7 @@
 """A metric is a structured definition: two names with one definition are one metric."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -91,6 +91,18 @@ class Metric(Record):
         transform = "absolute" if drops_sign else self.transform
         return self.quantity, self.denominator, transform, self.aggregate, self.per, self.threshold
 
+    @cached_property
+    def rms_family(self) -> tuple[object, ...] | None:
+        """Of a mean error: that of the root mean square of the same errors."""
+        if (self.quantity, self.aggregate, self.per) != ("error", "mean", "sample"):
+            return None
+        return replace(self, aggregate="rms").family
+
+    @property
+    def is_median(self) -> bool:
+        """Whether its last step takes a median, of samples or of participants."""
+        return self.aggregate in ("median", "wobble", "divergence")
+
     def direction_to(self, other: "Metric") -> int:
         """-1 if the other member of this family has the opposite sign, else 1."""
         return -1 if self.is_signed and self.sign != other.sign else 1
@@ -141,7 +153,7 @@ class Metric(Record):
                 return f"% of O inside the {self.threshold:g}% prediction interval"
             case "npde":
                 return f"{self.aggregate} of the NPDE"
-        across = "median" if self.aggregate in ("median", "wobble", "divergence") else "mean"
+        across = "median" if self.is_median else "mean"
         within = f", per participant, then the {across} over participants"
         return self._error_formula() + (within if self.per == "participant" else "")
 

@@ -90,6 +90,10 @@ class SynthesisOptions:
         return self.ci == FORMER_CI and self.method != "fixed" and not self.is_former_ci_chosen
 
     @property
+    def smooths(self) -> bool:
+        return self.variances != "own" and self.method != "fixed"
+
+    @property
     def conditions(self) -> list[tuple[str, str]]:
         return [split_pair(condition, "where") for condition in self.where]
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 from typing import Annotated, Any, Literal
 
 from registry.domain.columns import Help
@@ -14,9 +15,12 @@ from registry.domain.options import SynthesisOptions, as_hashed
 from registry.domain.record import Record
 from registry.domain.study_results import Caution
 
-POPULATION, INDIVIDUAL, CONCENTRATION = "population", "individual", "concentration"
+POPULATION, INDIVIDUAL, FORECAST = "population", "individual", "forecast"
+CONCENTRATION = "concentration"
 
-VarianceSource = Literal["paired data", "se", "variance", "interval", "sd", "binomial"]
+VarianceSource = Literal[
+    "paired data", "se", "variance", "interval", "sd", "quartiles", "loa", "rmse", "binomial"
+]
 
 _MATRIX_GROUPS = {
     "plasma or serum": ("plasma", "serum", "serum or plasma", "plasma/serum", "serum/plasma"),
@@ -31,25 +35,33 @@ MetricName = Annotated[str, Help("A registered metric: see `pkreg list metrics`.
 PredictionType = Annotated[
     str,
     Help(
-        "population (a priori), individual (fitted to the same samples) or forecast-N "
-        "(the next sample, from N earlier ones)."
+        "population (a priori), individual (fitted to the same samples), forecast-N (the next "
+        "sample, from N earlier ones) or forecast (from an unstated number)."
     ),
 ]
-Endpoint = Annotated[str, Help("What was predicted, such as concentration, trough or peak.")]
+Endpoint = Annotated[
+    str, Help("What was predicted, such as concentration, trough, auc or clearance.")
+]
 Citation = Annotated[str | None, Help("Where it was published.")]
 Participants = Annotated[int | None, Help("The number of participants.", positive=True)]
 
 
 def prediction_type(text: str) -> str:
-    if re.fullmatch(rf"{POPULATION}|{INDIVIDUAL}|forecast-[1-9][0-9]*", fold(text)):
+    if re.fullmatch("a[ _-]?priori", fold(text)):
+        return POPULATION
+    if re.fullmatch(rf"{POPULATION}|{INDIVIDUAL}|{FORECAST}(-[1-9][0-9]*)?", fold(text)):
         return fold(text)
-    advice = "Use population, individual, or forecast-N with N the number of earlier samples."
-    raise InvalidValue(f"'{text}' is not a prediction type. {advice}", "prediction")
+    raise InvalidValue(
+        f"'{text}' is not a prediction type. Use population (a priori); individual, if the model "
+        "was fitted to the very samples that it predicts; or, if it was fitted to earlier ones, "
+        "forecast-N with N their number, or forecast if that is not stated.",
+        "prediction",
+    )
 
 
-def earlier_samples(prediction: str) -> int | None:
+def earlier_samples(prediction: str) -> float | None:
     """How many of a participant's samples a prediction knew; None if it was fitted to all."""
-    counts = {POPULATION: 0, INDIVIDUAL: None}
+    counts = {POPULATION: 0, FORECAST: inf, INDIVIDUAL: None}
     return counts[prediction] if prediction in counts else int(prediction.removeprefix("forecast-"))
 
 
@@ -169,7 +181,13 @@ class Estimate(Record):
     metric: MetricName
     prediction: PredictionType
     endpoint: Endpoint = CONCENTRATION
-    estimate: Annotated[float, Help("The figure as reported.")]
+    estimate: Annotated[
+        float, Help("The figure as reported, alone or as in 7.07 [-2.92, 17.1] or 1.2 ± 6.1.")
+    ]
+    spread: Annotated[
+        Literal["ci", "iqr", "loa", "range", "sd", "se"] | None,
+        Help("What stands beside the figure in that cell."),
+    ] = field(default=None, compare=False)
     unit: Annotated[
         str | None,
         Help("A concentration unit; % or fraction if relative; empty for slopes and folds."),
@@ -181,9 +199,11 @@ class Estimate(Record):
     ci_level: Annotated[
         float | None, Help("The level of that interval, if not 0.95.", positive=True)
     ] = None
-    sd: Annotated[
-        float | None, Help("For a mean: the SD of the errors; needs participants.", positive=True)
-    ] = None
+    sd: Annotated[float | None, Help("For a mean: the SD of the errors.", positive=True)] = None
+    q1: Annotated[float | None, Help("For a median: the lower quartile.")] = None
+    q3: Annotated[float | None, Help("For a median: the upper quartile.")] = None
+    loa_lower: Annotated[float | None, Help("For a mean: the lower 95% limit of agreement.")] = None
+    loa_upper: Annotated[float | None, Help("For a mean: the upper 95% limit of agreement.")] = None
     participants: Participants = None
     samples: Annotated[int | None, Help("The number of samples.", positive=True)] = None
     clustered: Annotated[
@@ -221,6 +241,16 @@ class Estimate(Record):
     @property
     def units(self) -> tuple[str | None, ...]:
         return self.unit, self.data_unit
+
+    @property
+    def ends(self) -> dict[VarianceSource, tuple[float, float]]:
+        """The pairs that are given, by what they are."""
+        pairs: dict[VarianceSource, tuple[float | None, float | None]] = {
+            "interval": (self.ci_lower, self.ci_upper),
+            "quartiles": (self.q1, self.q3),
+            "loa": (self.loa_lower, self.loa_upper),
+        }
+        return {name: (a, b) for name, (a, b) in pairs.items() if a is not None and b is not None}
 
 
 @dataclass(frozen=True, kw_only=True)

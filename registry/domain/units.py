@@ -1,5 +1,6 @@
 """Units with exact factors. They come from a table: a parser would read Mg/L as megagrams."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -15,6 +16,12 @@ from registry.domain.record import Record
 MASS, MOLAR, TIME = "mass", "molar", "time"
 DEFAULT_CONCENTRATION = "mg/L"
 _NOT_CONCENTRATIONS = (TIME, "percent", "percent-per-time")
+_MASS_OF = {MOLAR: MASS, "molar-exposure": "mass-exposure"}
+_ENDPOINTS = {
+    **dict.fromkeys(("mass-exposure", "molar-exposure"), "auc"),
+    **dict.fromkeys(("clearance", "clearance-per-kg"), "clearance"),
+}
+_SIGNS = str.maketrans("*×⋅∙•−–μ", "·····--u", " ")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +34,7 @@ class Unit(Record):
         str,
         Help(
             "Units of one dimension convert: mass (base g/L), molar (mol/L), activity (IU/L), "
+            "mass-exposure (g·h/L), molar-exposure (mol·h/L), clearance (L/h), clearance-per-kg, "
             "time (h), percent, percent-per-time (%/h), or a kind of concentration of your own."
         ),
     ]
@@ -36,6 +44,11 @@ class Unit(Record):
     @property
     def is_concentration(self) -> bool:
         return self.dimension not in _NOT_CONCENTRATIONS
+
+    @property
+    def endpoint(self) -> str | None:
+        """What a value in this unit must be, if it cannot be a concentration."""
+        return _ENDPOINTS.get(self.dimension)
 
     @property
     def size(self) -> Fraction:
@@ -104,13 +117,15 @@ def _factor(source: Unit, target: Unit, molar_mass: float | None) -> float | Non
     ratio = source.size / target.size
     if source.dimension == target.dimension:
         return float(ratio)
-    if molar_mass is None or {source.dimension, target.dimension} != {MASS, MOLAR}:
-        return None
-    grams_per_mole = Fraction(str(molar_mass))
-    return float(ratio * grams_per_mole if source.dimension == MOLAR else ratio / grams_per_mole)
+    if molar_mass and _MASS_OF.get(source.dimension) == target.dimension:
+        return float(ratio * Fraction(str(molar_mass)))
+    if molar_mass and _MASS_OF.get(target.dimension) == source.dimension:
+        return float(ratio / Fraction(str(molar_mass)))
+    return None
 
 
 @lru_cache(maxsize=1024)
 def _spelling(text: str) -> str:
     # Folding has already made the micro sign a Greek mu.
-    return fold(text).replace(" ", "").replace("μ", "u").replace("mcg", "ug")
+    plain = fold(text).translate(_SIGNS).replace("mcg", "ug").replace("hr", "h")
+    return re.sub(r"·(\w+)-1", r"/\1", plain)

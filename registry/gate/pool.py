@@ -6,7 +6,7 @@ from functools import cached_property
 
 from registry.domain.metrics import Metric, Scale
 from registry.domain.options import SynthesisOptions
-from registry.domain.records import Model, Study
+from registry.domain.records import Estimate, Model, Study
 from registry.domain.results import LeftOut, StudyRow
 from registry.gate.lineage import Dependence, Lineage
 
@@ -20,9 +20,14 @@ class Candidate:
     prediction: str
     endpoint: str
     """What its figure is a figure of. Model and metric are None where it has none to offer."""
+    figure: Estimate | None = None
+    """As it was registered, or as its paired data would be sent."""
     is_named: bool = False
     """The user asked for it, so leaving it out would not be what was asked."""
     converts: bool = True
+    needs_molar_mass: bool = False
+    is_bare: bool = False
+    """It has a value, but neither states nor implies a variance."""
     own_variance: float | None = None
     """On the pooling scale, in the unit that it came in."""
     value: float | None = None
@@ -46,6 +51,7 @@ class Pool:
     unit: str | None
     scale: Scale
     options: SynthesisOptions
+    plan: str | None = None
     lineage: Lineage
     candidates: tuple[Candidate, ...]
     left_out: tuple[LeftOut, ...] = ()

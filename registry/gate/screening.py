@@ -11,9 +11,10 @@ from pandera.errors import SchemaError, SchemaErrorReason, SchemaErrors
 
 from registry.domain.results import LeftOut, Refusal
 from registry.gate import rules
+from registry.gate.borrowing import with_loans
 from registry.gate.dependence import keep_largest, unhandled
 from registry.gate.pool import Candidate, Pool
-from registry.gate.refusals import WORDS
+from registry.gate.refusals import REASONS, refusal
 
 Row = dict[str, object]
 Broken = defaultdict[str, list[Candidate]]
@@ -41,6 +42,7 @@ class Passed(Screened):
 
 
 def screen(proposed: Sequence[Pool]) -> list[Screened]:
+    proposed = [with_loans(pool) for pool in proposed]
     pools, refusals = [], []
     for pool, broken in zip(proposed, _broken(rules.Offered, proposed, _offered), strict=True):
         admitted, refusing = _admit(pool, broken)
@@ -123,7 +125,7 @@ def _failure_cases(model: type[pa.DataFrameModel], rows: list[Row]) -> list[tupl
         cases = error.failure_cases
         # One of pandera's backends gives the rows' places as a column, the other as the index.
         failed |= {(error.check.name, int(place)) for place in cases.get("index", cases.index)}
-    return sorted(failed, key=lambda case: (list(WORDS).index(case[0]), case[1]))
+    return sorted(failed, key=lambda case: (list(REASONS).index(case[0]), case[1]))
 
 
 def _admit(pool: Pool, broken: Broken) -> tuple[Pool, Broken]:
@@ -134,7 +136,7 @@ def _admit(pool: Pool, broken: Broken) -> tuple[Pool, Broken]:
             if culprit.is_named or rule not in rules.LEAVE_OUT:
                 refusing[rule].append(culprit)
             elif culprit not in left_out:
-                reason, _ = WORDS[rule](pool, [culprit])
+                reason = REASONS[rule](pool, [culprit])
                 left_out[culprit] = LeftOut(
                     study=culprit.name, rule=rule, reason=reason, estimate=culprit.row.estimate
                 )
@@ -142,9 +144,4 @@ def _admit(pool: Pool, broken: Broken) -> tuple[Pool, Broken]:
 
 
 def _refusals(pool: Pool, broken: Broken) -> list[Refusal]:
-    refusals = []
-    for rule, culprits in broken.items():
-        reason, remedy = WORDS[rule](pool, culprits)
-        studies = tuple(dict.fromkeys(culprit.name for culprit in culprits))
-        refusals.append(Refusal(rule=rule, studies=studies, reason=reason, remedy=remedy))
-    return refusals
+    return [refusal(rule, pool, culprits) for rule, culprits in broken.items()]

@@ -8,9 +8,9 @@ from math import inf, isclose, sqrt
 from registry.domain.catalogue import Catalogue
 from registry.domain.errors import InvalidValue
 from registry.domain.metrics import Metric
-from registry.domain.records import Estimate, VarianceSource
+from registry.domain.records import Estimate
 from registry.domain.words import with_unit
-from registry.stats.reported import on_pooling_scale
+from registry.stats.reported import STATED, on_pooling_scale, variance_sources
 
 _UNITS = {
     "concentration": "a concentration unit such as mg/L",
@@ -19,28 +19,17 @@ _UNITS = {
     "percent-per-time": "a unit such as %/h",
     "none": "no unit",
 }
+_PAIRS = {
+    "interval": ("ci_lower", "ci_upper"),
+    "quartiles": ("q1", "q3"),
+    "limits of agreement": ("loa_lower", "loa_upper"),
+}
 # Rounding and t quantiles explain a small gap between an SE and an interval. An SD does not fit.
 _MOST_DISAGREEMENT = 1.5
 
 
 def with_variance_source(figure: Estimate, metric: Metric) -> Estimate:
-    return replace(figure, variance_from=next(_variance_sources(figure, metric), None))
-
-
-def _variance_sources(figure: Estimate, metric: Metric) -> Iterator[VarianceSource]:
-    if figure.scaled is not None:
-        yield "paired data"
-        return
-    if figure.se:
-        yield "se"
-    if figure.variance:
-        yield "variance"
-    if figure.ci_lower is not None:
-        yield "interval"
-    if figure.sd:
-        yield "sd"
-    if metric.scale == "logit" and figure.participants:
-        yield "binomial"
+    return replace(figure, variance_from=next(variance_sources(figure, metric), None))
 
 
 def faults(figure: Estimate, catalogue: Catalogue) -> Iterator[InvalidValue]:
@@ -55,6 +44,13 @@ def faults(figure: Estimate, catalogue: Catalogue) -> Iterator[InvalidValue]:
         return
     to_percent = catalogue.to_percent(figure)
     found = [*_range_faults(figure, metric, to_percent), *_uncertainty_faults(figure, metric)]
+    if figure.variance_from in ("sd", "quartiles", "loa") and not (
+        figure.participants or catalogue.studies[figure.study].participants
+    ):
+        advice = "Give it here, or for the study."
+        found.append(
+            InvalidValue(f"This spread needs the number of participants. {advice}", "participants")
+        )
     agreement = _edits if figure.variance_from == "paired data" else _disagreements
     yield from found or agreement(figure, metric, to_percent)
     if figure.model_sha256 not in (None, model.sha256):
@@ -84,21 +80,31 @@ def _range_faults(figure: Estimate, metric: Metric, to_percent: float) -> Iterat
 
 
 def _uncertainty_faults(figure: Estimate, metric: Metric) -> Iterator[InvalidValue]:
-    lower, upper = figure.ci_lower, figure.ci_upper
-    if lower is not None and upper is not None:
-        if not (lower <= figure.estimate <= upper and lower < upper):
+    for what, columns in _PAIRS.items():
+        lower, upper = (getattr(figure, column) for column in columns)
+        if (lower is None) != (upper is None):
+            missing = columns[lower is not None]
+            yield InvalidValue(f"The {what} must have both ends. Give this one too.", missing)
+        elif lower is not None and not (lower <= figure.estimate <= upper and lower < upper):
             yield InvalidValue(
-                f"The estimate {figure.estimate:g} must lie inside its interval, {lower:g} to "
+                f"The estimate {figure.estimate:g} must lie inside its {what}, {lower:g} to "
                 f"{upper:g}, and that must have a width. Check the figures and their order.",
-                "ci_lower",
+                columns[0],
             )
-    elif lower is not None or upper is not None:
-        missing = "ci_lower" if lower is None else "ci_upper"
-        yield InvalidValue("An interval needs both ends. Give this one too.", missing)
+    if figure.q1 is not None and not metric.is_median:
+        yield InvalidValue(
+            f"Quartiles give the uncertainty of a median only, which {metric.name} is not. "
+            "Name the median that was reported, or leave them out.",
+            "q1",
+        )
+    if figure.loa_lower is not None and not (metric.is_signed and metric.aggregate == "mean"):
+        yield InvalidValue(
+            f"Limits of agreement go with a signed mean, which {metric.name} is not. "
+            "Name the mean that was reported, or leave them out.",
+            "loa_lower",
+        )
     if figure.ci_level and not 0.5 <= figure.ci_level < 1:
         yield InvalidValue("Give the level as a fraction, such as 0.9.", "ci_level")
-    if figure.sd and not figure.participants:
-        yield InvalidValue("An SD needs the number of participants. Give it.", "participants")
     if figure.sd and (metric.aggregate != "mean" or metric.quantity == "log-ratio"):
         yield InvalidValue(
             f"An SD gives the uncertainty of an arithmetic mean only, which {metric.name} is not. "
@@ -139,9 +145,7 @@ def _disagreements(figure: Estimate, metric: Metric, to_percent: float) -> Itera
             "se",
         )
         return
-    stated = [
-        source for source in _variance_sources(figure, metric) if source not in ("binomial", "sd")
-    ]
+    stated = [source for source in variance_sources(figure, metric) if source in STATED]
     if len(stated) < 2:
         return
     variances = [

@@ -97,9 +97,10 @@ def _with_every_row(
     analysis: Analysis, catalogue: Catalogue, figures: list[Estimate], strict: bool
 ) -> Pool:
     """A registry picks the matching rows itself; here each row is put forward as it is."""
-    pool = pool_of(Selection(analysis, Scope(catalogue)), {})
+    selection = Selection(analysis, Scope(catalogue))
+    pool = pool_of(selection, {})
     passed_over = {left.study for left in pool.left_out}
-    intake, alike, others = Intake(pool, catalogue), [], {}
+    intake, alike, others = Intake(pool, catalogue, selection.root_mean_squares), [], {}
     for figure in (figure for figure in figures if figure.study not in passed_over):
         if (metric := catalogue.metrics[figure.metric]).family == pool.metric.family:
             alike.append(intake.reported(figure))

@@ -11,7 +11,7 @@ import pandas as pd
 
 from registry.domain.catalogue import Catalogue
 from registry.domain.errors import InvalidValue, Problem
-from registry.domain.records import PredictionSet
+from registry.domain.records import CONCENTRATION, PredictionSet
 from registry.domain.tables import PREDICTIONS
 from registry.domain.units import Units
 from registry.importing import marks
@@ -65,7 +65,11 @@ def prediction_sets(
         notes += (
             f"{file} repeats the rows of {', '.join(key)}; they count once." for file in copies
         )
-        if conflicts := [*_mixtures(found, catalogue.units), *_repeats(distinct)]:
+        if conflicts := [
+            *_mixtures(found, catalogue.units),
+            *_repeats(distinct),
+            *_other_endpoint(found[0], key[-1], catalogue.units),
+        ]:
             problems += conflicts
         else:
             yield _draft(dict(zip(PredictionSet.IDENTITY, key, strict=True)), distinct)
@@ -104,6 +108,14 @@ def _split(sheet: Sheet, names: pd.DataFrame) -> Iterator[tuple[Any, _Part]]:
 def _stated(parts: Sequence[_Part], column: str) -> Any:
     """Of equal units, such as ng/mL and µg/L, the same one whatever the order of the rows."""
     return min((value for part in parts for value in part.stated[column]), default=None)
+
+
+def _other_endpoint(part: _Part, endpoint: str, units: Units) -> Iterator[Problem]:
+    """Relative errors of AUCs would otherwise be pooled with those of concentrations."""
+    unit = units[part.stated["unit"][0]]
+    if unit.endpoint and endpoint == CONCENTRATION:
+        advice = f"Say what was predicted, as with --endpoint {unit.endpoint}."
+        yield part.problem(f"{unit.name} is not a concentration. {advice}", "endpoint")
 
 
 def _mixtures(parts: Sequence[_Part], units: Units) -> Iterator[Problem]:

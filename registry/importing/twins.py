@@ -56,8 +56,8 @@ def _numbers(figure: Estimate, known: Catalogue) -> tuple[float, ...]:
     metric = known.metrics[figure.metric]
     direction = metric.direction_to(known.families[metric.family][0])
     size = float(known.units[figure.unit].size) if figure.unit else 1
-    width = (figure.ci_upper or 0) - (figure.ci_lower or 0)
-    numbers = direction * figure.estimate, standard_error(figure) or 0, width
+    width = next((upper - lower for lower, upper in figure.ends.values()), 0)
+    numbers = direction * figure.estimate, standard_error(figure) or figure.sd or 0, width
     return tuple(float(f"{number * size:.9g}") for number in numbers)
 
 

@@ -57,7 +57,7 @@ def _pool(result: Synthesis, selection: Selection) -> Pool:
         lineage=selection.scope.lineage,
         candidates=(),
     )
-    blank = Intake(pool, selection.scope.catalogue).without_figure
+    blank = Intake(pool, selection.scope.catalogue, {}).without_figure
     candidates = (replace(blank(row.study), row=row) for row in result.studies)
     return replace(pool, candidates=tuple(candidates))
 

@@ -88,7 +88,7 @@ def with_points(cell: object, decimal: str | None) -> object:
 
 
 def _with_point(written: str, decimal: str | None) -> str:
-    plain = written.translate(_MINUS_SIGNS)
+    plain = re.sub(r"^-\s", "-", written.translate(_MINUS_SIGNS))
     if _EITHER_WAY.fullmatch(plain):
         if plain[-4] != decimal:
             advice = f"Write {plain[:-4]}{plain[-3:]} or {plain}0."

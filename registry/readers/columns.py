@@ -17,6 +17,7 @@ _ADVICE = {
     "or leave the cell empty if it was not measured or is above the range.",
     "time": "Write the time elapsed, with no unit. For dates or clock times, --column time= "
     "leaves the column out.",
+    "estimate": "Write a number with no unit, alone or as in 7.07 [-2.92, 17.1] or 1.2 ± 6.1.",
     "ci_lower": "Write one number. Split an interval into ci_lower and ci_upper.",
 }
 

@@ -18,7 +18,7 @@ from registry.readers.rows import SHOWN_PER_COLUMN, Rows
 LEVELS = ("level", "ci_level", "interval_level")
 _MEASURED = (
     *("observed", "predicted", "lloq", "lower", "upper"),
-    *("estimate", "se", "sd", "ci_lower", "ci_upper"),
+    *("estimate", "se", "sd", "ci_lower", "ci_upper", "q1", "q3", "loa_lower", "loa_upper"),
 )
 UNIT_COLUMN = dict.fromkeys(_MEASURED, "unit") | {"time": "time_unit"}
 _ENDS = {"ci_level": ("ci_lower", "ci_upper"), "interval_level": ("lower", "upper")}

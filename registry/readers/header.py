@@ -13,7 +13,7 @@ from registry.readers.cells import shown
 
 TITLE_ROWS = 100
 UNIT = re.compile(
-    r"\S+ ?/ ?[mdµμu]?l|\S+[ ·.][mdµμu]?l[-−⁻][1¹]|[mµμunp]m|%|fraction"
+    r"\S+ ?/ ?[mdµμu]?l|\S+[ ·.][mdµμu]?l[-−⁻][1¹]|[mµμunp]m|m?l/(h|min)(/kg)?|%|fraction"
     r"|s|sec|min(ute)?s?|h(ou)?r?s?|d|days?|weeks?",
     re.IGNORECASE,
 )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from registry.domain.names import fold
-from registry.domain.records import INDIVIDUAL, POPULATION
+from registry.domain.records import INDIVIDUAL, POPULATION, prediction_type
 from registry.readers import cells, censoring, mixtures
 from registry.readers.columns import typed, typed_frame
 from registry.readers.fills import Fill, complete
@@ -93,7 +93,7 @@ def _choose_rows(rows: Rows, frame: pd.DataFrame, sites: pd.Series) -> dict[str,
     if not by_type:
         return {}
 
-    wanted = fold(rows.options.prediction or "")
+    wanted = rows.options.prediction and prediction_type(rows.options.prediction)
     if wanted in by_type:
         by_type = {wanted: by_type[wanted]}
     elif wanted:

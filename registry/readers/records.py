@@ -5,7 +5,8 @@ from dataclasses import replace
 import pandas as pd
 
 from registry.domain.names import fold
-from registry.readers import cells
+from registry.domain.tables import ESTIMATES
+from registry.readers import cells, printed
 from registry.readers.columns import typed, typed_frame
 from registry.readers.fills import UNIT_COLUMN, Fill, complete
 from registry.readers.header import key
@@ -15,6 +16,7 @@ _PERCENT_UNITS = ("%", "percent", "pct")
 
 
 def read_records(rows: Rows, fills: list[Fill]) -> pd.DataFrame:
+    beside = printed.take_apart(rows)
     frame = typed_frame(rows)
     is_percent = {
         name: matching(rows.cells[position], cells.PERCENT)
@@ -28,6 +30,8 @@ def read_records(rows: Rows, fills: list[Fill]) -> pd.DataFrame:
     frame = frame.astype(dict.fromkeys(frame.select_dtypes("category").columns, "str"))
     if any(marked.any() for marked in is_percent.values()):
         _settle_percentages(rows, frame, pd.DataFrame(is_percent))
+    if rows.table is ESTIMATES:
+        printed.put_in_columns(rows, frame, beside)
     if rows.table.keeps_other_columns:
         frame["attributes"] = _attributes(rows)
     return frame

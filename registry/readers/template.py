@@ -8,13 +8,15 @@ from typing import Any
 
 from registry.domain.columns import Column
 from registry.domain.errors import RegistryError
-from registry.domain.records import INDIVIDUAL, POPULATION
+from registry.domain.records import FORECAST, INDIVIDUAL, POPULATION
 from registry.domain.tables import TABLES
 
 Choices = Mapping[str, Sequence[str]]
 
 _LAST_ROW = 1_048_575
-_PREDICTIONS = {"prediction": (POPULATION, INDIVIDUAL, "forecast-1", "forecast-2", "forecast-3")}
+_PREDICTIONS = {
+    "prediction": (POPULATION, INDIVIDUAL, FORECAST, "forecast-1", "forecast-2", "forecast-3")
+}
 
 
 def write_template(path: str | PathLike[str], choices: Choices | None = None) -> None:

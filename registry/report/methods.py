@@ -97,6 +97,11 @@ def _within(snapshot: Snapshot) -> Iterator[str]:
         )
     if {row.variance_from for pool in syntheses for row in pool.studies} - {None, "paired data"}:
         yield "Reported figures took their variance from the uncertainty reported with them."
+    if any(row.variance_from == "borrowed" for pool in syntheses for row in pool.studies):
+        yield (
+            "A figure that was reported with no uncertainty took the other studies' mean variance "
+            "per participant, and a pass had to hold without it."
+        )
     if any(r.design_effect for e in syntheses if e.variances != "own" for r in e.studies):
         yield (
             "Unless a paper was known to have allowed for repeated samples, that variance was "

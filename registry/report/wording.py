@@ -30,6 +30,9 @@ def uncertainty(reported: Estimate) -> str:
     if reported.ci_lower is not None:
         level = percent(reported.ci_level or 0.95)
         return f"{level} CI {reported.ci_lower:g} to {reported.ci_upper:g}"
+    for name, (lower, upper) in reported.ends.items():
+        if name == reported.variance_from:
+            return f"{'limits of agreement' if name == 'loa' else name} {lower:g} to {upper:g}"
     stated = {"SE": reported.se, "variance": reported.variance, "SD": reported.sd}
     otherwise = f"from {reported.variance_from} counts" if reported.variance_from else "none"
     return next((f"{name} {value:g}" for name, value in stated.items() if value), otherwise)

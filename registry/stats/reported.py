@@ -1,18 +1,44 @@
 """A figure from a paper, with its uncertainty, on the scale on which it is pooled."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from math import inf, log, sqrt
+from math import inf, log, pi, sqrt
 
 from scipy.special import ndtri, stdtrit
 
 from registry.domain.metrics import Metric, Scale
-from registry.domain.records import Estimate
+from registry.domain.records import Estimate, VarianceSource
 from registry.stats.scales import from_scale, stretch, to_scale
 
 USUAL_LEVEL = 0.95
+STATED = ("se", "variance", "interval")
+"""The sources of a variance that need no number of participants."""
 CORRELATION = 0.5
 """Assumed between one participant's errors, where a paper may have ignored it."""
+_SE_PER_ARM = {"quartiles": sqrt(pi / 2) / ndtri(0.75), "loa": 1 / ndtri(0.975)}
+"""Times √n, for normal errors: a median's from half its IQR, a mean's from half its limits."""
+
+
+def variance_sources(figure: Estimate, metric: Metric) -> Iterator[VarianceSource]:
+    """All that the figure's own row offers, the best first."""
+    if figure.scaled is not None:
+        yield "paired data"
+        return
+    if figure.se:
+        yield "se"
+    if figure.variance:
+        yield "variance"
+    if figure.ci_lower is not None:
+        yield "interval"
+    if figure.sd:
+        yield "sd"
+    if figure.q1 is not None:
+        yield "quartiles"
+    if figure.loa_lower is not None:
+        yield "loa"
+    if metric.scale == "logit" and figure.participants:
+        yield "binomial"
 
 
 def on_pooling_scale(
@@ -32,6 +58,9 @@ def on_pooling_scale(
             z = _critical(figure.ci_level or USUAL_LEVEL, None)
             arm = _mean_arm(value, lower * to_percent, upper * to_percent, scale)
             return value, (arm / z) ** 2 if arm < inf else None
+        case "quartiles" | "loa" as source, _, _, int(n):
+            arm = _mean_arm(value, *figure.ends[source], scale)
+            return value, float(_SE_PER_ARM[source] * arm) ** 2 / n if arm < inf else None
         case "binomial", _, _, int(n):
             return value, 1e4 / (n * own * (100 - own))
     se = standard_error(figure)
@@ -60,18 +89,18 @@ def allowance(
     """
     effect = _design_effect(figure, participants)
     likely = effect if figure.clustered is False else (1 + effect) / 2
-    return Allowance(_bias(metric, likely * variance), effect)
+    return Allowance(bias(metric, likely * variance), effect)
 
 
 def _design_effect(figure: Estimate, participants: int | None) -> float:
     """A variance that we derived from the number of participants needs none."""
-    is_stated = figure.variance_from in ("se", "variance", "interval")
+    is_stated = figure.variance_from in STATED
     if figure.clustered or not (is_stated and participants and figure.samples):
         return 1.0
     return 1 + CORRELATION * max(figure.samples / participants - 1, 0)
 
 
-def _bias(metric: Metric, variance: float) -> float:
+def bias(metric: Metric, variance: float) -> float:
     """A paper offers no jackknife. These factors were chosen on simulated log-normal errors."""
     if metric.scale != "log" or metric.quantity == "log-ratio":
         return 0.0

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from math import isclose
+from math import isclose, sqrt
 
 from registry.analyses import older
 from registry.analyses.evaluation import VERSION
@@ -34,11 +34,12 @@ def pool_of(selection: Selection, evaluations: Mapping[str, Evaluation]) -> Pool
         unit=selection.unit,
         scale="identity" if analysis.rivals else selection.metric.scale,
         options=selection.options,
+        plan=analysis.plan,
         lineage=selection.scope.lineage,
         candidates=(),
         left_out=tuple(selection.passed_over),
     )
-    intake, notes = Intake(pool, catalogue), []
+    intake, notes = Intake(pool, catalogue, selection.root_mean_squares), []
     candidates = [intake.absent(*named) for named in selection.named_but_absent.items()]
     for study, evidence in selection.evidence.items():
         figures = [intake.reported(each) for each in evidence if isinstance(each, Estimate)]
@@ -56,14 +57,18 @@ def pool_of(selection: Selection, evaluations: Mapping[str, Evaluation]) -> Pool
 class Intake:
     """Makes the candidates of one pool."""
 
-    def __init__(self, pool: Pool, catalogue: Catalogue) -> None:
+    def __init__(
+        self, pool: Pool, catalogue: Catalogue, root_mean_squares: Mapping[str, Estimate]
+    ) -> None:
         self._pool, self._catalogue = pool, catalogue
+        self._root_mean_squares = root_mean_squares
         self._terms: dict[tuple[str, str | None], tuple[Metric, float, Conversion | None]] = {}
 
     def reported(self, figure: Estimate) -> Candidate:
         """A figure from a paper, or from a site."""
-        made = self._candidate(figure)
-        row = made.row
+        made = self._candidate(self._with_what_is_implied(figure))
+        made.figure, row = figure, made.row
+        made.is_bare = made.value is not None and not row.variance_from
         if figure.variance_from == "paired data":
             version = figure.method_version or 0
             if version < VERSION:
@@ -115,6 +120,29 @@ class Intake:
             is_named=study in pool.options.study,
         )
 
+    def _with_what_is_implied(self, figure: Estimate) -> Estimate:
+        """With its study's size, and the variance that this or the study's RMSE gives it."""
+        if figure.variance_from in ("paired data", *reported.STATED):
+            return figure
+        size = figure.participants or self._catalogue.studies[figure.study].participants
+        sized = replace(figure, participants=size)
+        if self._terms_of(figure)[0].scale == "logit":
+            return replace(sized, variance_from="binomial")
+        if not figure.variance_from and (sd := self._sd_beside(figure)):
+            return replace(sized, sd=sd, variance_from="rmse")
+        return sized
+
+    def _sd_beside(self, mean: Estimate) -> float | None:
+        """RMSE² = mean² + SD², if the two are of the same samples."""
+        rms = self._root_mean_squares.get(mean.study)
+        if not (rms and rms.unit and mean.unit):
+            return None
+        counts = (mean.participants, rms.participants), (mean.samples, rms.samples)
+        if any(ours and theirs and ours != theirs for ours, theirs in counts):
+            return None
+        factor = self._catalogue.units.factor(rms.unit, mean.unit, self._pool.model.molar_mass)
+        return sqrt(max((rms.estimate * (factor or 0)) ** 2 - mean.estimate**2, 0))
+
     def _candidate(self, figure: Estimate) -> Candidate:
         study = self._catalogue.studies[figure.study]
         metric, to_percent, conversion = self._terms_of(figure)
@@ -153,6 +181,10 @@ class Intake:
             row.conversion = conversion.description
         elif conversion:
             row.reported_unit = described(figure.data_unit, figure.data_factor or 1)
+        elif figure.unit and self._pool.unit and not self._pool.model.molar_mass:
+            made.needs_molar_mass = bool(
+                self._catalogue.units.factor(figure.unit, self._pool.unit, 1)
+            )
         return made
 
     def _was_converted_as_here(self, figure: Estimate) -> bool:

@@ -8,14 +8,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from registry.domain.metrics import Scale
+from registry.domain.metrics import Metric, Scale
 from registry.domain.options import Variances
 from registry.domain.results import PoolCaution, Refit, StudyRow, Summary, Synthesis
 from registry.domain.words import listed
 from registry.gate.dependence import correlations
-from registry.gate.pool import Pool
+from registry.gate.pool import Candidate, Pool
 from registry.gate.screening import Passed
-from registry.stats import pooling
+from registry.stats import pooling, reported
 from registry.stats.pooling.results import LOCATIONS
 from registry.stats.scales import Floats, from_scale, to_scale
 from registry.stats.study import cautions, smooth
@@ -50,9 +50,7 @@ class Members:
         if not (_smooths(pool, variances) and any(sizes)):
             own = np.array([row.variance for row in rows])
             return cls(np.array([each.value for each in pool.candidates]), own, own, "own")
-        values = [
-            each.corrected if each.row.participants else each.value for each in pool.candidates
-        ]
+        values = [_corrected(candidate, pool.metric) for candidate in pool.candidates]
         own = np.array([(row.variance or 0) * (row.design_effect or 1) for row in rows])
         smoothed = smooth(own, np.array(sizes, float))
         if all(sizes):
@@ -120,6 +118,9 @@ def _fit(
     textbook = pooled.fixed, pooled.conventional
     if options.overlap != "robust" and any(used.kind != "own" for used in members):
         values, own, _ = _arrays([Members.of(passed, "own") for passed in batch])
+        # A borrowed variance is not a study's own, and the textbook has no place for it.
+        borrows = np.reshape([c.is_bare for p in batch for c in p.pool.candidates], own.shape)
+        values[borrows] = own[borrows] = np.nan
         textbook = pooling.textbook(values, own, options.level, **_dependence(first))
     is_fragile = options.overlap == "robust" and pooled.df < _FEWEST_ROBUST_DF
     warnings = (_FRAGILE.format(df=pooled.df),) if is_fragile else ()
@@ -149,8 +150,14 @@ def _fit(
         )
 
 
+def _corrected(candidate: Candidate, metric: Metric) -> float | None:
+    if candidate.is_bare and candidate.value is not None:
+        return candidate.value + reported.bias(metric, candidate.row.variance or 0)
+    return candidate.corrected if candidate.row.participants else candidate.value
+
+
 def _smooths(pool: Pool, variances: Variances | None) -> bool:
-    return (variances or pool.options.variances) != "own" and pool.options.method != "fixed"
+    return (replace(pool.options, variances=variances) if variances else pool.options).smooths
 
 
 def _caution(rows: Sequence[StudyRow], used: Members, weights: list[float]) -> PoolCaution | None:

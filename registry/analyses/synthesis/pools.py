@@ -11,12 +11,14 @@ from registry.analyses.synthesis.candidates import pool_of
 from registry.analyses.synthesis.fitting import fit, with_ratio
 from registry.analyses.synthesis.reading import reading
 from registry.analyses.synthesis.selection import Selection
-from registry.analyses.synthesis.verdict import judge
+from registry.analyses.synthesis.verdict import NEEDS_BORROWERS, VARIANCES_DIFFER, judge
 from registry.domain.analysis import Analysis
 from registry.domain.errors import InvalidValue
+from registry.domain.options import Variances
 from registry.domain.records import INDIVIDUAL
 from registry.domain.results import Ruling, Synthesis
 from registry.domain.words import listed
+from registry.gate.borrowing import BORROWED
 from registry.gate.dependence import in_words
 from registry.gate.pool import Pool
 from registry.gate.screening import Passed, Screened, screen
@@ -44,12 +46,17 @@ def syntheses(analyses: Sequence[Analysis], context: Context) -> Iterator[Synthe
     # A verdict must not hang on the choice of variances, so both are fitted.
     judged = {passed: result for passed, result in unfitted.items() if passed.pool.options.accept}
     own, smoothed = fit(judged, "own"), fit(judged, "smoothed")
+    unaided = _without_borrowers(judged)
 
     def finished(screened: Screened, result: Synthesis, whole: Pool) -> Synthesis:
         if isinstance(screened, Passed) and result.versus and whole.metric.is_size:
             result = with_ratio(result, screened)
         if isinstance(screened, Passed) and screened in judged:
-            result = judge(result, [own[screened], smoothed[screened]], whole.left_out)
+            alternatives = {
+                VARIANCES_DIFFER: [own[screened], smoothed[screened]],
+                NEEDS_BORROWERS: unaided.get(screened, []),
+            }
+            result = judge(result, alternatives, whole.left_out)
         return replace(result, reading=tuple(reading(result)))
 
     for selection, whole, split in zip(selections, wholes, splits, strict=True):
@@ -66,6 +73,24 @@ def ruling(pool: Pool) -> Ruling:
     (split,) = _strata([whole])
     strata = tuple(replace(_ruling(part), stratum=name) for name, part in split.items())
     return replace(_ruling(whole), strata=strata)
+
+
+def _without_borrowers(judged: dict[Passed, Synthesis]) -> dict[Passed, list[Synthesis]]:
+    """Each pool that has borrowers, fitted without them on both kinds of variances."""
+    aided = [passed for passed in judged if any(c.is_bare for c in passed.pool.candidates)]
+    stated = [tuple(c for c in passed.pool.candidates if not c.is_bare) for passed in aided]
+    pools = [
+        replace(passed.pool, candidates=own) for passed, own in zip(aided, stated, strict=True)
+    ]
+    found = {}
+    for passed, rest in zip(aided, screen(pools), strict=True):
+        result = replace(judged[passed], k=len(rest.pool.names), studies=_ruling(rest).studies)
+        kinds: tuple[Variances, ...] = "own", "smoothed"
+        found[passed] = [
+            fit({rest: result}, kind)[rest] if isinstance(rest, Passed) else result
+            for kind in kinds
+        ]
+    return found
 
 
 def _strata(wholes: Sequence[Screened]) -> list[dict[str, Screened]]:
@@ -163,6 +188,13 @@ def _notes(screened: Screened) -> Iterator[str]:
     if pool.dependences and not screened.refusals:
         pairs = "; ".join(in_words(pool, pool.dependences))
         yield f"The {pool.options.overlap} method allows for dependence: {pairs}."
+    if borrowers := [
+        candidate.name for candidate in pool.candidates if candidate.row.variance_from == BORROWED
+    ]:
+        yield (
+            f"{listed(borrowers)}: No uncertainty was reported, so the variance is borrowed from "
+            "the other studies. The fixed-effect and the conventional result do without it."
+        )
     yield from attributes.differences(pool)
     by_note: dict[str, list[str]] = {}
     for candidate in pool.candidates:

@@ -35,6 +35,8 @@ class Selection:
         if self.options.exclude or self.options.study or self.options.where or analysis.rivals:
             self._pass_over_excluded()
         self.unit = self._unit()
+        self.root_mean_squares = self._root_mean_squares()
+        """By study, what can give a bare mean error its variance."""
 
         paired = catalogue.paired.get(analysis.subject, {})
         self.evaluations = {s: self._evaluation(paired[s]) for s in self.evidence if s in paired}
@@ -55,6 +57,7 @@ class Selection:
     def inputs(self, version: int) -> Inputs:
         scope, catalogue = self.scope, self.scope.catalogue
         evidence = [offer for offers in self.evidence.values() for offer in offers]
+        evidence += self.root_mean_squares.values()
         metrics = {offer.metric for offer in evidence if isinstance(offer, Estimate)}
         links = scope.links_bearing_on([*self.evidence, *self.named_but_absent], self.fitted)
         records = [
@@ -119,14 +122,33 @@ class Selection:
     def _unit(self) -> str | None:
         if self.metric.dimension not in ("concentration", "log-concentration"):
             return self.metric.unit_for(None)
-        if stated := self.options.unit or self.model.unit:
-            return stated
-        units = [each.unit for offers in self.evidence.values() for each in offers if each.unit]
-        distinct = sorted(set(units))
+        if self.options.unit:
+            return self.options.unit
+        units = [offer.unit for offers in self.evidence.values() for offer in offers if offer.unit]
+        distinct, known = sorted(set(units)), self.scope.catalogue.units
+        # The model's unit of concentration says nothing of its AUCs or clearances.
+        endpoints = {known[unit].endpoint for unit in distinct} or {None}
+        if self.model.unit and known[self.model.unit].endpoint in endpoints:
+            return self.model.unit
         converts = (self.scope.converts(u, DEFAULT_CONCENTRATION, self.model) for u in distinct)
         if len(distinct) != 1 and (not distinct or any(converts)):
             return DEFAULT_CONCENTRATION
         return max(distinct, key=units.count)
+
+    def _root_mean_squares(self) -> dict[str, Estimate]:
+        catalogue = self.scope.catalogue
+        bare = {
+            study
+            for study, offers in self.evidence.items()
+            if any(isinstance(offer, Estimate) and not offer.variance_from for offer in offers)
+        }
+        return {
+            offer.study: offer
+            for offer in (catalogue.evidence[self.analysis.subject] if bare else ())
+            if offer.study in bare
+            and isinstance(offer, Estimate)
+            and catalogue.metrics[offer.metric].family == self.metric.rms_family
+        }
 
     def _known_before(self, plan: Plan) -> list[str]:
         """External studies with evidence when the plan was written, even if it excludes them."""

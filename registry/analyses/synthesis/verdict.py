@@ -1,6 +1,6 @@
 """Does the model meet its acceptance limits? A pass must hold for a new setting, not on average."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from math import inf
 
@@ -9,6 +9,11 @@ from registry.domain.results import LeftOut, Synthesis, Verdict
 from registry.domain.words import CAUTIONS, listed
 
 Judgement = tuple[Verdict, str]
+Alternatives = Mapping[str, Sequence[Synthesis]]
+"""Other fits in which a pass must hold, by what to say if it does not."""
+
+VARIANCES_DIFFER = "The studies' own and smoothed variances give different verdicts."
+NEEDS_BORROWERS = "The pass does not hold without the studies that borrow their variance."
 
 _OF_THE_MEAN: dict[Verdict, str] = {
     "pass": " The mean meets the limits.",
@@ -17,10 +22,8 @@ _OF_THE_MEAN: dict[Verdict, str] = {
 }
 
 
-def judge(
-    result: Synthesis, alternatives: Sequence[Synthesis], left_out: Sequence[LeftOut]
-) -> Synthesis:
-    """With its two verdicts. `alternatives` are the pool on own and on smoothed variances."""
+def judge(result: Synthesis, alternatives: Alternatives, left_out: Sequence[LeftOut]) -> Synthesis:
+    """With its two verdicts."""
     if result.prediction == INDIVIDUAL:
         reason = "Individual predictions get no verdict: they were fitted to the same samples."
         return replace(result, verdict_reason=reason, probability=None)
@@ -38,7 +41,7 @@ def judge(
 def _guarded(
     rule: Callable[[Synthesis], Judgement],
     result: Synthesis,
-    alternatives: Sequence[Synthesis],
+    alternatives: Alternatives,
     left_out: Sequence[LeftOut],
 ) -> Judgement:
     """What the rule says, unless that is a pass and a fragile one."""
@@ -64,8 +67,9 @@ def _guarded(
             "inconclusive",
             f"Left out for want of a variance, and outside the limits: {listed(outside)}.",
         )
-    if any(rule(alternative)[0] != "pass" for alternative in alternatives):
-        return "inconclusive", "The studies' own and smoothed variances give different verdicts."
+    for doubt, fits in alternatives.items():
+        if any(rule(other)[0] != "pass" for other in fits):
+            return "inconclusive", doubt
     return verdict, reason
 
 

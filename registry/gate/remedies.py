@@ -1,0 +1,115 @@
+"""What would let a refused pool through. A remedy is offered only where it helps."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from shlex import quote
+
+from registry.domain.records import Estimate
+from registry.domain.tables import ESTIMATES
+from registry.domain.words import listed
+from registry.gate.borrowing import per_participant
+from registry.gate.dependence import beyond_covariance, smaller_dependents, unhandled
+from registry.gate.pool import Candidate, Pool
+
+Culprits = Sequence[Candidate]
+Remedies = Iterator[str]
+
+ANOTHER_STUDY = "Register another external study's figures: pkreg import FILE"
+_AS_CORRECTION = "--supersede --reason TEXT"
+
+
+def leave_out(pool: Pool, culprits: Culprits) -> Remedies:
+    names = list(dict.fromkeys(culprit.name for culprit in culprits))
+    if _leaves_two(pool, names):
+        yield f"Leave out {listed(names)}: {_excluding(pool, names)}"
+
+
+def give_variances(pool: Pool, culprits: Culprits) -> Remedies:
+    for culprit in culprits:
+        name, row = culprit.name, culprit.row
+        if not culprit.figure or culprit.value is None or row.variance_from == "paired data":
+            continue
+        can_borrow = culprit.is_bare and per_participant(pool, more_borrowers=1)
+        if not row.participants and (can_borrow or not culprit.is_bare):
+            command = f"pkreg add study {quote(name)} --participants N {_AS_CORRECTION}"
+            yield f"Give the size of {name}: {command}"
+        else:
+            yield f"Give the uncertainty of {name}: {_with_standard_error(culprit.figure)}"
+
+
+def convert_units(pool: Pool, culprits: Culprits) -> Remedies:
+    if pool.metric.dimension == "log-concentration":
+        yield "Import the paired data, from which the line is fitted in any unit: pkreg import FILE"
+    elif all(culprit.needs_molar_mass for culprit in culprits):
+        command = f"pkreg add model {quote(pool.model.name)} --molar-mass G_PER_MOL"
+        yield f"Give the molar mass: {command} {_AS_CORRECTION}"
+
+
+def part_matrices(pool: Pool, culprits: Culprits) -> Remedies:
+    if max(Counter(culprit.study.groups["matrix"] for culprit in culprits).values()) > 1:
+        yield f"Pool them apart: {_option(pool, '--by matrix')}"
+
+
+def retract_spare(pool: Pool, culprits: Culprits) -> Remedies:
+    command = "pkreg retract estimate ID --reason TEXT"
+    yield f"Find the spare one with `pkreg list estimates`, then: {command}"
+
+
+def allow_for_dependence(pool: Pool, culprits: Culprits) -> Remedies:
+    names = {culprit.name for culprit in culprits}
+    smaller = [name for name in smaller_dependents(pool) if name in names]
+    if _leaves_two(pool, smaller):
+        yield f"Keep one: {_excluding(pool, smaller)}"
+    if not beyond_covariance(pool):
+        yield f"Allow for it: {_option(pool, '--overlap covariance')}"
+    elif len(set(pool.groups.values())) > 1:
+        yield f"Allow for it: {_option(pool, '--overlap robust')}"
+    for pair in unhandled(pool):
+        if not pair.link or pair.link.kind == "detected":
+            review = f"pkreg add link {quote(pair.study)} {quote(pair.other)} --kind independent"
+            yield f"If they share nobody: {review} {_AS_CORRECTION}"
+            break
+
+
+def find_more(pool: Pool, culprits: Culprits) -> Remedies:
+    lost = {left.study: left.rule for left in pool.left_out}
+    yield from give_variances(
+        pool,
+        [candidate for candidate in pool.turned_away if lost[candidate.name] == "usable-variance"],
+    )
+    dropped = [candidate for candidate in pool.turned_away if lost[candidate.name] == "independent"]
+    whole = replace(pool, candidates=(*pool.candidates, *dropped))
+    if whole.dependences and not beyond_covariance(whole):
+        yield f"Allow for the overlap: {_option(pool, '--overlap covariance')}"
+    if excluded := [study for study, rule in lost.items() if rule == "excluded"]:
+        yield f"Widen --study, --exclude or --where, which pass over {listed(excluded)}."
+
+
+def _leaves_two(pool: Pool, gone: Sequence[str]) -> bool:
+    staying = (candidate for candidate in pool.candidates if candidate.name not in gone)
+    usable = {candidate.name for candidate in staying if candidate.own_variance}
+    return len(usable - pool.development.keys()) > 1
+
+
+def _excluding(pool: Pool, names: Sequence[str]) -> str:
+    # An amendment's list takes the place of the plan's.
+    every = (*pool.options.exclude, *names) if pool.plan else names
+    return _option(pool, " ".join(f"--exclude {quote(name)}" for name in every))
+
+
+def _option(pool: Pool, words: str) -> str:
+    """A plan's options are locked, so they change by an amendment."""
+    return f"pkreg add plan {quote(pool.plan)} {words} {_AS_CORRECTION}" if pool.plan else words
+
+
+def _with_standard_error(figure: Estimate) -> str:
+    """The command that repeats a figure whole, since a correction keeps nothing unsaid."""
+    words = ["pkreg add estimate", *map(quote, (figure.model, figure.study, figure.metric))]
+    for column in ESTIMATES.columns[3:]:
+        value = getattr(figure, column.name)
+        if value not in (None, (), column.default):
+            flag = "--" + column.name.replace("_", "-")
+            parts = value if column.many else [value]
+            words += (f"{flag}={quote(str(part))}" for part in parts)
+    return f"{' '.join(words)} --se VALUE {_AS_CORRECTION}"
