@@ -14,7 +14,7 @@ import pytest
 
 from registry import Registry
 from registry.bundled import SEEDS
-from registry.gate.refusals import WORDS
+from registry.gate.refusals import REASONS
 from scripts import simulate_demo, write_reference
 from tests.builders import add_model, add_studies, estimate, paired
 from tests.conftest import run_pkreg
@@ -145,7 +145,7 @@ def test_the_demo_is_what_its_script_writes(tmp_path):
 
 def test_every_rule_is_documented():
     documented = set(re.findall(r"^\| `([a-z-]+)` \|", TEXTS["gate.md"], re.M))
-    assert WORDS.keys() <= documented
+    assert REASONS.keys() <= documented
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -47,7 +47,7 @@ def convert_units(pool: Pool, culprits: Culprits) -> Remedies:
 
 
 def part_matrices(pool: Pool, culprits: Culprits) -> Remedies:
-    if max(Counter(culprit.study.groups["matrix"] for culprit in culprits).values()) > 1:
+    if max(Counter(member.study.groups.get("matrix") for member in pool.candidates).values()) > 1:
         yield f"Pool them apart: {_option(pool, '--by matrix')}"
 
 

@@ -39,6 +39,7 @@ def test_pint_agrees_with_the_table_of_units():
     units.define("IU = [activity]")
     bases = {"mass": "g/L", "molar": "mol/L", "activity": "IU/L", "time": "h"}
     bases |= {"mass-exposure": "g*h/L", "percent": "%", "percent-per-time": "%/h"}
+    bases |= {"molar-exposure": "mol*h/L", "clearance": "L/h", "clearance-per-kg": "L/h/kg"}
     for row in pd.read_csv(BUILT_IN / "units.csv", dtype=str).itertuples():
         name = {"fraction": "dimensionless"}.get(row.name, row.name)
         factor = units.Quantity(1, name).to(bases[row.dimension]).magnitude

@@ -15,7 +15,7 @@ from registry.analyses.synthesis.fitting import Members
 from registry.domain.records import Link
 from registry.gate import rules
 from registry.gate.lineage import Lineage
-from registry.gate.refusals import WORDS
+from registry.gate.refusals import REASONS
 from registry.gate.screening import Passed, Screened
 from tests.builders import add, add_model, add_studies, estimate, link, paired, three_studies
 
@@ -282,7 +282,7 @@ def test_the_declared_models_are_what_refuses(monkeypatch):
 def test_every_declared_rule_has_its_words():
     schemas = [model.to_schema() for model in (rules.Offered, rules.Entered, rules.Pools)]
     holders = [holder for schema in schemas for holder in (schema, *schema.columns.values())]
-    assert {rule.name for holder in holders for rule in holder.checks} == WORDS.keys()
+    assert {rule.name for holder in holders for rule in holder.checks} == REASONS.keys()
 
 
 def test_only_screening_makes_a_pool_that_can_be_fitted():

@@ -63,7 +63,7 @@ def test_every_error_is_reported_at_once_and_nothing_is_stored(reg, pkreg, tmp_p
         "m,nroth,mean-error,population,one,mg/L,1\n"
         "m,south,MPE,population,1,furlong,1\n",
         predictions="model,study,prediction,participant,observed,predicted,unit\n"
-        "m,north,a priori,1,1,2,mg/L\nm,north,a priori,2,1,1,%\n",
+        "m,north,a posteriori,1,1,2,mg/L\nm,north,a posteriori,2,1,1,%\n",
     )
     before = reg.audit_trail()
     assert {
