@@ -41,6 +41,7 @@ def upgrade() -> None:
     op.add_column("estimate_record", sa.Column("observations_sha256", JSON))
     op.add_column("estimate_record", sa.Column("site", sa.Text()))
     op.add_column("link_record", sa.Column("contained", JSON))
+    op.add_column("link_record", sa.Column("sign", sa.Text()))
     op.add_column("run_end", sa.Column("read_entry_id", sa.Integer()))
 
     for table, columns in FIGURES.items():

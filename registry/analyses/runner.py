@@ -134,13 +134,15 @@ class Runner:
 
     def _still_current(self, answered: Iterable[Inputs], scope: Scope) -> Iterator[Inputs]:
         """Those whose fingerprint is the same in a later scope, as are those of all they need."""
-        current = set[str]()
+        current, purged = set[str](), scope.purged.set_ids - self.scope.purged.set_ids
         for analyses in by_kind(inputs.analysis for inputs in answered).values():
             for key, analysis in analyses.items():
                 with suppress(InvalidValue):
                     inputs = inputs_of(analysis, scope)
                     needs = {needed.key for needed in KINDS[analysis.kind].needs(analysis, scope)}
-                    is_whole = key in self.context.stored or needs <= current
+                    # What was computed from rows must not be stored after their purge.
+                    has_rows = purged.isdisjoint(record.id for record in inputs.records)
+                    is_whole = key in self.context.stored or (has_rows and needs <= current)
                     if is_whole and inputs.fingerprint == self.inputs[key].fingerprint:
                         current.add(key)
                         yield inputs

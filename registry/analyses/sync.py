@@ -57,6 +57,9 @@ def _outcome(
         Failure(analysis=analysis.label, cause=_cause(error))
         for analysis, error in (runner.failures.values() if runner else ())
     )
+    notes = list(_method_notes(connection, runner, moves)) if runner else []
+    if runner and runner.is_overtaken(connection):
+        notes.append("The registry changed during this run. What that touched waits for the next.")
     return Sync(
         run=run,
         computed=len(movements),
@@ -67,7 +70,7 @@ def _outcome(
         calibrations=kinds["calibration"],
         changes=movements,
         failures=failures,
-        notes=tuple(_method_notes(connection, runner, moves)) if runner else (),
+        notes=tuple(notes),
     )
 
 

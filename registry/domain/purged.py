@@ -36,8 +36,12 @@ class Kept:
 
 
 class Purged:
-    def __init__(self, set_ids: Iterable[int] = (), results: Iterable[Kept] = ()) -> None:
-        self.set_ids = frozenset(set_ids)
+    def __init__(
+        self, studies: Iterable[tuple[int, str]] = (), results: Iterable[Kept] = ()
+    ) -> None:
+        """`studies` are the id and the study of each purged set."""
+        by_set = dict(studies)
+        self.set_ids, self.studies = frozenset(by_set), frozenset(by_set.values())
         self._results = defaultdict[object, list[Kept]](list)
         for kept in results:
             self._results[_question(kept.result.analysis, kept.records)].append(kept)

@@ -21,6 +21,7 @@ CONCENTRATION = "concentration"
 VarianceSource = Literal[
     "paired data", "se", "variance", "interval", "sd", "quartiles", "loa", "rmse", "binomial"
 ]
+Sign = Literal["series", "hash", "ids", "figures"]
 
 _MATRIX_GROUPS = {
     "plasma or serum": ("plasma", "serum", "serum or plasma", "plasma/serum", "serum/plasma"),
@@ -146,6 +147,8 @@ class Link(Record):
     reason: Annotated[str | None, Help("How this is known; independent needs one.")] = None
     contained: tuple[str, ...] | None = None
     """Of a detected link: those of the two studies whose participants are all in the other."""
+    sign: Sign | None = field(default=None, compare=False)
+    """Of a detected link: what showed it."""
 
     @property
     def key(self) -> str:

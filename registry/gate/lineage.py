@@ -6,9 +6,6 @@ from typing import NamedTuple
 
 from registry.domain.records import Link, Model
 
-IDENTICAL_FIGURES = "They report identical figures."
-"""The reason of a link that was detected from reported figures."""
-
 Edges = Mapping[str, Collection[str]]
 Routes = dict[str, tuple[str, ...]]
 """For each study that is reached, the first few studies on the way to it."""
@@ -40,7 +37,7 @@ class Dependence(NamedTuple):
             return f"{link.study} and {link.other} have the same participants"
         if link.kind == "subset":
             return f"{link.study} is a subset of {link.other}"
-        if link.kind == "detected" and link.reason == IDENTICAL_FIGURES:
+        if link.sign == "figures":
             return f"{link.study} and {link.other} report identical figures"
         count = {None: "participants", 1: "1 participant"}.get(link.shared)
         how = " (detected in the data)" if link.kind == "detected" else ""

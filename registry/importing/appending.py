@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,18 +12,34 @@ from registry.domain.errors import Problem
 from registry.domain.records import PredictionSet
 from registry.domain.units import Units
 from registry.domain.words import count
+from registry.importing import marks
 from registry.importing.detection import packed
 from registry.importing.drafts import Draft
 from registry.importing.predictions import ONE_PER_SET, with_samples
 from registry.overlap import Cohort, shared_participants
-from registry.store import records, samples
+from registry.store import people, records, samples
 from registry.store.database import Connection
+from registry.store.people import Mark
 from registry.store.samples import VALUES, Columns
 
-Row = tuple[Any, ...]
-_PLACE = ("participant", "occasion", "time")
-_NAMES = (*_PLACE, "observed", *(name for name in VALUES if name not in (*_PLACE, "observed")))
+_PLACE = ("participant", "occasion", "time", "observed")
+_OTHERS = [name for name in VALUES if name not in _PLACE]
+_BEYOND_CHANCE = 3
 _REPLACE = "import a file with all the rows, and --supersede --reason TEXT."
+
+
+class Row(NamedTuple):
+    """With None for a missing number, since NaN equals nothing."""
+
+    participant: str
+    occasion: str | None
+    time: float | None
+    observed: float | None
+    others: tuple[Any, ...]
+
+    @property
+    def sample(self) -> tuple[str, str | None, float | None]:
+        return self.participant, self.occasion, self.time
 
 
 def appended(
@@ -53,20 +70,23 @@ def appended(
     is_new = np.fromiter(_lacking(Counter(old), rows), bool)
     if not is_new.any():
         return replace(draft, record=stored)
-    added = {name: offered[name][is_new] for name in held}
-    if again := _returning_participants(held, added):
-        return draft.problem(
-            f"The new rows repeat the observations of {count(again, 'participant')} whom "
-            f"{stored.label} has under other IDs. Keep the IDs as they were, or {_REPLACE}",
-            "participant",
-        )
+    added = {name: offered[name][is_new] for name in (*held, "site")}
+    sites = {
+        mark
+        for mark in people.marks(connection, [stored.id])[stored.id]
+        if mark.kind == people.SITE
+    }
+    doubts = chain(_moved(old, rows), _renumbered(held, added, sites), _renamed(held, added))
+    if doubt := next(doubts, None):
+        return draft.problem(f"{doubt}; or {_REPLACE}", "participant")
     return _joined(connection, draft, stored, held, added)
 
 
 def _rows(columns: Columns) -> list[Row]:
-    """With None for a missing number, since NaN equals nothing."""
-    cells = (columns[name].tolist() for name in _NAMES)
-    return list(zip(*([v if v == v else None for v in column] for column in cells), strict=True))
+    def cells(name: str) -> list[Any]:
+        return [value if value == value else None for value in columns[name].tolist()]
+
+    return list(map(Row, *map(cells, _PLACE), zip(*map(cells, _OTHERS), strict=True)))
 
 
 def _lacking(held: Counter[Row], rows: list[Row]) -> Iterator[bool]:
@@ -77,28 +97,66 @@ def _lacking(held: Counter[Row], rows: list[Row]) -> Iterator[bool]:
 
 def _contradictions(old: list[Row], rows: list[Row]) -> Iterator[int]:
     """The place of each row that gives a stored sample other values."""
-    held, offered = (defaultdict[Row, set[Row]](set) for _ in range(2))
+    held, offered = (defaultdict[object, set[Row]](set) for _ in range(2))
     for groups, own in ((held, old), (offered, rows)):
         for row in own:
-            groups[row[:3]].add(row)
-    replaced = {key: held[key] - group for key, group in offered.items()}
-    observed = {row[:4] for group in replaced.values() for row in group}
+            groups[row.sample].add(row)
+    replaced = {sample: held[sample] - group for sample, group in offered.items()}
+    observed = {(row.sample, row.observed) for group in replaced.values() for row in group}
+    is_cumulative = 2 * len(set(old) & set(rows)) > len(set(old))
     for place, row in enumerate(rows):
-        if row not in held[key := row[:3]] and replaced[key]:
+        if row not in held[row.sample] and replaced[row.sample]:
             # With no time, later samples look like this too, unless the file repeats others.
-            has_time, repeats_some = key[2] is not None, len(replaced[key]) < len(held[key])
-            if has_time or repeats_some or row[:4] in observed:
+            repeats_some = is_cumulative or len(replaced[row.sample]) < len(held[row.sample])
+            if row.time is not None or repeats_some or (row.sample, row.observed) in observed:
                 yield place
 
 
-def _returning_participants(held: Columns, added: Columns) -> int:
-    """How many of the new IDs have the observations of a stored one."""
+def _moved(old: list[Row], rows: list[Row]) -> Iterator[str]:
+    """Stored observations that are back under another time or occasion."""
+    absent, new = set(old) - set(rows), set(rows) - set(old)
+    known = {row.participant for row in absent} & {row.participant for row in new}
+    before, after = (
+        Counter((r.participant, r.observed) for r in side if r.participant in known and r.observed)
+        for side in (absent, new)
+    )
+    again = (before & after).total()
+    # A file of later samples alone can have a value again by chance.
+    is_telling = again >= _BEYOND_CHANCE or len(absent) < len(set(old))
+    if is_telling and 2 * again > min(before.total(), after.total()):
+        yield (
+            f"The new rows repeat {count(again, 'stored observation')} under another time or "
+            "occasion. Keep those columns as they were"
+        )
+
+
+def _renumbered(held: Columns, added: Columns, sites: set[Mark]) -> Iterator[str]:
+    """IDs that may not mean what they mean in the stored rows."""
+    known, offered = set(held["participant"].tolist()), set(added["participant"].tolist())
+    plain_known, plain = marks.without_sites(known), marks.without_sites(offered)
+    if (plain_known == known) != (plain == offered) and plain_known & plain:
+        yield "Only one of this file and the stored rows has --ids per-site. Give it as before"
+    homes = set(zip(added["participant"].tolist(), added["site"].tolist(), strict=True))
+    for participant, site in sorted(homes):
+        if participant in known and site and sites and marks.of_site(site) not in sites:
+            yield (
+                f"The stored rows have the ID {participant} at another site. If that is one "
+                "person, give --ids across-sites. If not, give this one a new ID"
+            )
+
+
+def _renamed(held: Columns, added: Columns) -> Iterator[str]:
+    """New IDs that have the observations of a stored one."""
     known = set(held["participant"].tolist())
     is_stranger = np.array([participant not in known for participant in added["participant"]])
     sides = held, {name: values[is_stranger] for name, values in added.items()}
     series = (packed(rows) for rows in sides if len(rows["predicted"]))
     cohorts = [Cohort(str(side), own, 1, is_new=True) for side, own in enumerate(series) if own]
-    return sum(shared_participants(cohorts).values())
+    if again := sum(shared_participants(cohorts).values()):
+        yield (
+            f"The new rows repeat the observations of {count(again, 'participant')} whom the "
+            "stored rows have under other IDs. Keep the IDs as they were"
+        )
 
 
 def _joined(

@@ -4,9 +4,8 @@ People outlast records, so the search covers the last content of everything, ret
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import starmap
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from shlex import quote
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ import numpy as np
 from registry.domain.catalogue import Catalogue
 from registry.domain.metrics import Metric
 from registry.domain.record import Record
-from registry.domain.records import Estimate, Link, Model, PredictionSet
+from registry.domain.records import Estimate, Link, Model, PredictionSet, Study
 from registry.domain.units import MASS, MOLAR, Unit
 from registry.gate.lineage import Dependence
 from registry.importing import marks
@@ -77,15 +76,13 @@ def reindex(connection: Connection) -> None:
 def detect(change: Change, new: Sequence[Record], replaced: Sequence[Record]) -> Detection:
     """Bring the detected links up to date with records that were just added or corrected."""
     connection, changed = change.connection, [*new, *replaced]
-    if not any(isinstance(r, PredictionSet | Estimate | Model | Unit | Link) for r in changed):
+    can_link = any(isinstance(r, PredictionSet | Estimate | Model | Unit | Link) for r in changed)
+    if not (can_link or any(isinstance(record, Study) for record in replaced)):
         return Detection()
-    kinds = Model.KIND, Unit.KIND, Metric.KIND, PredictionSet.KIND
+    kinds = Model.KIND, Study.KIND, Unit.KIND, Metric.KIND, PredictionSet.KIND
     known = Catalogue(record for kind in kinds for record in records.last_known(connection, kind))
     observations = _observations(connection, known)
-
-    figures = [record for record in changed if isinstance(record, Estimate)]
-    if any(isinstance(record, Unit) for record in replaced):
-        figures = records.last_known(connection, Estimate.KIND)
+    figures = _figures_to_compare(connection, changed, replaced)
     searched = set(_studies_to_search(new, replaced, known, observations))
     touched = searched | {r.study for r in (*changed, *figures) if hasattr(r, "study")}
 
@@ -95,27 +92,40 @@ def detect(change: Change, new: Sequence[Record], replaced: Sequence[Record]) ->
         for link in links.values()
         if link.kind == "detected" and touched & {link.study, link.other}
     }
-    counts = defaultdict[Pair, int](int)
-    by_series = _series_matches(connection, set(observations.values()), searched)
-    matches = [*by_series, *marks.matches(connection, known, touched)]
-    for match in sorted(matches, key=lambda match: not match.is_exact):
-        if match.is_exact or not counts[match.pair]:
-            counts[match.pair] = max(match.participants, counts[match.pair])
-    # What purged rows showed cannot be seen again, and what was not searched has not changed.
     purged = {paired.study for paired in known.sets if paired.key not in observations}
-    for pair, link in linked.items():
-        if purged & set(pair) or not searched & set(pair):
-            counts[pair] = max(link.shared or 0, counts[pair])
-
-    sizes = defaultdict[str, int](int)
-    for paired in known.sets:
-        sizes[paired.study] = max(paired.participants, sizes[paired.study])
-    found = {pair: _link(pair, count, sizes) for pair, count in counts.items() if count}
+    matches = [
+        *_series_matches(connection, set(observations.values()), searched),
+        *_earlier_matches(linked.values(), searched, purged),
+        *marks.matches(connection, known, touched),
+    ]
+    found = _links(matches, known)
     studies = suspects(connection, known, figures).union(*linked)
     for twin in twins(records.last_known(connection, Estimate.KIND, study=studies), known):
         if touched & {twin.study, twin.other}:
             found.setdefault((twin.study, twin.other), twin)
     return _store(change, found, linked, links)
+
+
+def _figures_to_compare(
+    connection: Connection, changed: Sequence[Record], replaced: Sequence[Record]
+) -> list[Estimate]:
+    """Those that changed, or whose unit or study's size can have."""
+    if any(isinstance(record, Unit) for record in replaced):
+        return records.last_known(connection, Estimate.KIND)
+    resized = [record.name for record in replaced if isinstance(record, Study)]
+    figures = records.last_known(connection, Estimate.KIND, study=resized)
+    return figures + [record for record in changed if isinstance(record, Estimate)]
+
+
+def _earlier_matches(
+    links: Iterable[Link], searched: set[str], purged: set[str]
+) -> Iterator[marks.Match]:
+    """What was not searched has not changed, and what purged rows showed cannot be seen again."""
+    for link in links:
+        pair = link.study, link.other
+        is_lost = link.sign != "hash" and not purged.isdisjoint(pair)
+        if link.shared and (is_lost or searched.isdisjoint(pair)):
+            yield marks.Match(pair, link.shared, link.sign or "series")
 
 
 def _observations(connection: Connection, known: Catalogue) -> dict[str, _Observations]:
@@ -167,14 +177,30 @@ def _series_matches(
             for found in comparable
             if contents[found.sha256]
         ]
-        yield from starmap(marks.Match, shared_participants(cohorts).items())
+        for pair, count in shared_participants(cohorts).items():
+            yield marks.Match(pair, count, "series")
 
 
-def _link(pair: Pair, count: int, sizes: dict[str, int]) -> Link:
-    contained = tuple(study for study in pair if sizes[study] <= count)
-    return Link(
-        study=pair[0], other=pair[1], kind="detected", shared=count, contained=contained or None
-    )
+def _links(matches: Iterable[marks.Match], known: Catalogue) -> dict[Pair, Link]:
+    """One for each pair, from its exact match with the highest count; of equals, the first."""
+    sizes, found = defaultdict[str, int](int), {}
+    for paired in known.sets:
+        sizes[paired.study] = max(paired.participants, sizes[paired.study])
+    for match in sorted(
+        matches, key=lambda match: (not match.is_exact, -(match.participants or 0))
+    ):
+        if match.participants != 0 and match.pair not in found:
+            count = match.participants
+            contained = tuple(study for study in match.pair if count and sizes[study] <= count)
+            found[match.pair] = Link(
+                study=match.pair[0],
+                other=match.pair[1],
+                kind="detected",
+                sign=match.sign,
+                shared=count,
+                contained=contained or None,
+            )
+    return found
 
 
 def _store(
@@ -189,7 +215,7 @@ def _store(
     dismissed = {link.key: link for link in records.last_known(connection, Link.KIND, key=keys)}
     for pair, link in sorted(found.items()):
         if last := linked.get(pair):
-            review = links.get(link.key.removesuffix("|detected"))
+            review = links.get(replace(link, kind="independent").key)
             is_cleared = review and review.kind == "independent" and review.id > last.id
             if link.shared != last.shared or (link != last and not is_cleared):
                 detection.recounted.append(link)

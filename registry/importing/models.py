@@ -45,8 +45,9 @@ def with_earlier_cohorts(model: Model, before: Catalogue, after: Catalogue) -> M
 
     `before` holds retracted models too, since one can come back, even under another name.
     """
-    twins = (old for old in reversed(list(before.models)) if old.sha256 == model.sha256)
-    earlier = before.models.get(model.name) or next(twins, None)
+    twins = [old for old in before.models if old.key == model.key or old.sha256 == model.sha256]
+    # Each took over the cohorts of the one before it, so the latest has them all.
+    earlier = max(twins, key=lambda old: (old.analyte == model.analyte, old.id), default=None)
     cohorts = set(model.developed_on)
     if earlier:
         cohorts |= set(earlier.developed_on)

@@ -67,6 +67,7 @@ def prediction_sets(
         )
         if conflicts := [
             *_mixtures(found, catalogue.units),
+            *_restarts(distinct),
             *_repeats(distinct),
             *_other_endpoint(found[0], key[-1], catalogue.units),
         ]:
@@ -99,10 +100,14 @@ def _split(sheet: Sheet, names: pd.DataFrame) -> Iterator[tuple[Any, _Part]]:
         if kind is object:
             columns[name] = np.where(values.notna(), columns[name], np.array(None))
     source, sites = SourceFile(sheet.name, sheet.sha256), sheet.sites.to_numpy()
-    is_selection = sheet.is_selection or names["study"].nunique() > sheet.sites.nunique()
+    columns["site"] = np.full(len(sites), "", object) if sheet.ids_span_sites else sites
+    numberings = 1 if sheet.ids_span_sites else sheet.sites.nunique()
+    is_selection = sheet.is_selection or names["study"].nunique() > numberings
     for key, rows in names.groupby(list(PredictionSet.IDENTITY), observed=True).indices.items():
         own = {name: values[rows] for name, values in columns.items()}
-        yield key, _Part(source, own, marks.of_numbering(sheet, set(sites[rows])), is_selection)
+        named = set(sites[rows])
+        marked = marks.of_numbering(sheet, named) | set(map(marks.of_site, named - {""}))
+        yield key, _Part(source, own, marked, is_selection)
 
 
 def _stated(parts: Sequence[_Part], column: str) -> Any:
@@ -131,6 +136,24 @@ def _mixtures(parts: Sequence[_Part], units: Units) -> Iterator[Problem]:
                     column,
                     place,
                 )
+
+
+def _restarts(parts: Sequence[_Part]) -> Iterator[Problem]:
+    """An ID that two files have at different sites may be two people."""
+    homes: dict[str, str] = {}
+    for part in parts if parts[1:] else ():
+        people = zip(
+            part.columns["participant"].tolist(), part.columns["site"].tolist(), strict=True
+        )
+        for place, (participant, site) in enumerate(people):
+            if site and homes.setdefault(participant, site) != site:
+                yield part.problem(
+                    f"Another file has the ID {participant} at another site. If those are "
+                    "different people, give --ids per-site; if one person, --ids across-sites.",
+                    "participant",
+                    place,
+                )
+                return
 
 
 def _repeats(parts: Sequence[_Part]) -> Iterator[Problem]:

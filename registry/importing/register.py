@@ -42,6 +42,7 @@ def register(
     sheets = list(sites.without_held_studies(sheets, from_sites, before.catalogue))
     drafting = Drafting(sheets, before, from_sites)
     drafts = distinct(drafting.drafts, drafting.problems)
+    drafts = sites.without_dismissed(connection, drafts, drafting.notes)
     revised = Revisions(connection, drafts, intent, drafting.catalogue.units)
     if problems := drafting.problems + revised.problems:
         order = {sheet.name: place for place, sheet in enumerate(sheets)}

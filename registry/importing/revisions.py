@@ -7,9 +7,10 @@ from typing import Any
 
 from registry.domain.errors import InvalidValue, Problem
 from registry.domain.record import Record
-from registry.domain.records import Link, Model, PredictionSet
+from registry.domain.records import Estimate, Link, Model, PredictionSet
 from registry.domain.units import Units
 from registry.domain.words import count, listed
+from registry.gate.lineage import Lineage
 from registry.importing import marks
 from registry.importing.appending import appended
 from registry.importing.drafts import Draft
@@ -71,6 +72,10 @@ class Revisions:
                 self.new.append(draft.record)
             elif versions[identity].sha256:
                 self._revise(draft, earlier[identity])
+            elif draft.is_from_site and not intent.supersede:
+                advice = "If this export is the site's latest, add --supersede --reason TEXT."
+                message = f"The {_named(draft.record)} was retracted. {advice}"
+                self.problems.append(draft.problem(message))
             else:
                 self._succeed(draft, earlier[identity], self.returning)
                 self.warnings.append(f"The {_named(draft.record)} was retracted, and is now back.")
@@ -78,7 +83,9 @@ class Revisions:
     def _revise(self, draft: Draft[Any], stored: Record) -> None:
         # A site's links can name a study before the site that ran it describes it.
         fills_a_name = draft.is_from_site and stored.content().keys() == {"name"}
-        if draft.record.content_hash == stored.content_hash:
+        if self._renews_a_review(draft.record, stored):
+            self._succeed(draft, stored, self.corrected)
+        elif draft.record.content_hash == stored.content_hash:
             self._repeat(draft, stored)
         elif self._intent.append and isinstance(stored, PredictionSet):
             self._extend(draft, stored)
@@ -87,6 +94,13 @@ class Revisions:
             self.warnings += _losses(draft.record, stored)
         else:
             self.problems.append(_conflict(draft, stored))
+
+    def _renews_a_review(self, record: Record, stored: Record) -> bool:
+        """Entered by hand, the same words are a new review if a match has come since."""
+        is_by_hand = self._intent.supersede and self._intent.action == "add"
+        if not (is_by_hand and isinstance(stored, Link) and record == stored):
+            return False
+        return Lineage(records.current(self._connection, Link.KIND)).is_outdated(stored)
 
     def _repeat(self, draft: Draft[Any], stored: Record) -> None:
         """The same content again changes nothing, unless it brings back rows that had gone."""
@@ -166,6 +180,12 @@ def _conflict(draft: Draft[Any], stored: Record) -> Problem:
             "all its rows with these, add --supersede --reason TEXT."
         )
     advice = "To correct it, add --supersede --reason TEXT."
+    if (
+        isinstance(stored, Estimate)
+        and stored.site
+        and draft.record.site not in (None, stored.site)
+    ):
+        advice = "It came from another site: have this one rename its study, and export again."
     return draft.problem(f"{message} {advice}", next(iter(differences)))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from registry.domain.catalogue import Catalogue
 from registry.domain.errors import InvalidValue
@@ -10,7 +11,11 @@ from registry.domain.names import fold
 from registry.domain.record import Record
 from registry.domain.records import Estimate, Link, Model, Study
 from registry.domain.tables import ESTIMATES, STUDIES
+from registry.domain.units import Unit
+from registry.importing.drafts import Draft
 from registry.readers import Sheet
+from registry.store import records
+from registry.store.database import Connection
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,16 @@ def reconciled(sent: Record, site: Site, catalogue: Catalogue) -> Record:
         case Study() if study := catalogue.studies.get(sent.name):
             stated = {**sent.content(), "attributes": study.attributes | sent.attributes}
             return Study(**study.content() | stated)
+        case Unit() if (unit := catalogue.units.get(sent.name)) and unit.size != sent.size:
+            raise InvalidValue(
+                f"The site gives {unit.name} a factor of {sent.factor}, and this registry "
+                f"{unit.factor}. Where it is wrong, correct it with `pkreg add unit --factor`; if "
+                "that is at the site, export again.",
+                "factor",
+            )
+        case Link():
+            held = (link for link in catalogue.links if link.key == sent.key)
+            return next((link for link in held if link.kind != "independent"), sent)
         case Model() if model := catalogue.models.get(sent.name):
             if sent.molar_mass and model.molar_mass not in (None, sent.molar_mass):
                 raise InvalidValue(
@@ -65,6 +80,32 @@ def reconciled(sent: Record, site: Site, catalogue: Catalogue) -> Record:
             parent = sent.parent or model.parent
             return replace(model, analyte=sent.analyte, developed_on=cohorts, parent=parent)
     return sent
+
+
+def without_dismissed(
+    connection: Connection, drafts: list[Draft[Any]], notes: list[str]
+) -> list[Draft[Any]]:
+    """A site's update does not bring back what a user here has retracted."""
+    sent = [draft.record for draft in drafts if draft.is_from_site]
+    dismissed = (
+        {(gone.KIND, gone.key): gone for gone in records.dismissed(connection)} if sent else {}
+    )
+    out = set[tuple[str, str]]()
+    for record in sent:
+        gone = dismissed.get((record.KIND, record.key))
+        if gone and (isinstance(gone, Study | Model) or gone.content_hash == record.content_hash):
+            out.add((record.KIND, record.key))
+            notes.append(
+                f"The {record.KIND} {record.label} was retracted here, and stays out. To take it "
+                f"again, register it with `pkreg add {record.KIND}`, and repeat this import."
+            )
+    return [d for d in drafts if not d.is_from_site or out.isdisjoint(_with_owners(d.record))]
+
+
+def _with_owners(record: Record) -> Iterator[tuple[str, str]]:
+    yield record.KIND, record.key
+    if isinstance(record, Estimate):
+        yield from ((Study.KIND, fold(record.study)), (Model.KIND, fold(record.model)))
 
 
 def withdrawn(site: Site, catalogue: Catalogue) -> list[Record]:

@@ -6,17 +6,20 @@ from itertools import combinations
 
 from registry.domain.catalogue import Catalogue
 from registry.domain.records import Estimate, Link
-from registry.gate.lineage import IDENTICAL_FIGURES
 from registry.stats.reported import standard_error
 from registry.store import records
 from registry.store.database import Connection
+
+_REASON = "They report identical figures."
 
 
 def twins(figures: Iterable[Estimate], known: Catalogue) -> list[Link]:
     """A detected link for each pair of twins. `figures` are all that each of their studies has."""
     by_study = defaultdict[str, dict[object, Estimate]](dict)
     for figure in figures:
-        by_study[figure.study][_subject(figure, known)] = figure
+        # No factor converts a log intercept, so two in different units say nothing.
+        if known.metrics[figure.metric].dimension != "log-concentration":
+            by_study[figure.study][_subject(figure, known)] = figure
 
     def are_twins(study: str, other: str) -> bool:
         ours, theirs = by_study[study], by_study[other]
@@ -25,7 +28,7 @@ def twins(figures: Iterable[Estimate], known: Catalogue) -> list[Link]:
     groups = _alike((figure for own in by_study.values() for figure in own.values()), known)
     pairs = {pair for studies in groups.values() for pair in combinations(sorted(studies), 2)}
     return [
-        Link(study=a, other=b, kind="detected", reason=IDENTICAL_FIGURES, contained=(a, b))
+        Link(study=a, other=b, kind="detected", sign="figures", reason=_REASON, contained=(a, b))
         for a, b in sorted(pairs)
         if are_twins(a, b)
     ]
@@ -62,6 +65,7 @@ def _numbers(figure: Estimate, known: Catalogue) -> tuple[float, ...]:
 
 
 def _agree(one: Estimate, another: Estimate, known: Catalogue) -> bool:
-    counts = (one.participants, another.participants), (one.samples, another.samples)
+    sizes = [f.participants or known.studies[f.study].participants for f in (one, another)]
+    counts = sizes, (one.samples, another.samples)
     is_same_size = all(ours == theirs for ours, theirs in counts if ours and theirs)
     return is_same_size and _numbers(one, known) == _numbers(another, known)

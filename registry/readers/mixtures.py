@@ -10,6 +10,8 @@ from registry.domain.words import listed
 from registry.readers.header import conditions, key
 from registry.readers.rows import Rows, comparables
 
+JOINT = " / "
+
 _SET = ["model", "study", "prediction", "endpoint"]
 _PERSON, _PAIR = [*_SET, "participant", "occasion"], ["observed", "predicted"]
 _SITE = re.compile(
@@ -22,6 +24,7 @@ _KINDS = (
     *("cmt", "dvid", "ytype", "outeq", "obsname", "paramcd", "pctestcd", "pcspec"),
     *("analyte", "drug", "compound", "matrix", "study"),
 )
+_STUDIES = ("cohort", "dataset", "source", "paper", "author", "reference")
 _EXCLUSIONS = ("exclude", "excluded", "excl", "ignore", "omit", "outlier", "c")
 _UNMARKED = {"", "0", "n", "no", "none", "f", "false"}
 _FEW = 20
@@ -32,13 +35,11 @@ def sites(rows: Rows) -> pd.Series:
     parts = [comparables(rows.cells[position]) for position in _site_columns(rows)]
     if rows.raw.block:
         parts.insert(0, pd.Series(f"block {rows.raw.block}", rows.index, dtype="category"))
-    if not parts or rows.options.ids == "across-sites":
-        return pd.Series("", rows.index, dtype="category")
-    return reduce(joined, parts)
+    return reduce(joined, parts) if parts else pd.Series("", rows.index, dtype="category")
 
 
 def joined(one: pd.Series, other: pd.Series) -> pd.Series:
-    return (one.astype("str") + " / " + other.astype("str")).astype("category")
+    return (one.astype("str") + JOINT + other.astype("str")).astype("category")
 
 
 def check_ids(rows: Rows, frame: pd.DataFrame, sites: pd.Series) -> None:
@@ -104,7 +105,13 @@ def check_one_kind(rows: Rows, frame: pd.DataFrame, sites: pd.Series) -> None:
 
 
 def _site_columns(rows: Rows) -> dict[int, str]:
-    return {at: name for at, name in enumerate(rows.raw.header) if _SITE.fullmatch(key(name))}
+    header = dict(enumerate(rows.raw.header))
+    found = {at: name for at, name in header.items() if _SITE.fullmatch(key(name))}
+    # Another column that is read as the study may well split one cohort, as a period does.
+    at = rows.columns.get("study")
+    if at is not None and (rows.options.ids == "per-site" or key(header[at]) in _STUDIES):
+        found[at] = header[at]
+    return found
 
 
 def _varies_in_a_set(column: pd.Series, samples: pd.DataFrame) -> bool:

@@ -36,6 +36,8 @@ class Sheet:
     The file's IDs are unique within a site, and may restart with the next.
     """
 
+    ids_span_sites: bool = False
+    """The user has said that they do not."""
     is_selection: bool = False
     """Whether `--where` chose its rows."""
 

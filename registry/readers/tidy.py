@@ -36,12 +36,12 @@ def tidy(name: str, raw: RawTable, table: Table, options: ImportOptions) -> Shee
         _select(rows)
         _settle_hidden_rows(rows)
 
-    sites = mixtures.sites(rows)
+    sites, ids_span_sites = mixtures.sites(rows), options.ids == "across-sites"
     if table is PREDICTIONS:
         # Only in other tables may an option be meant for another file of the import.
         for message in missing_columns(raw.header, options, of=table):
             rows.refuse(message)
-        frame = read_predictions(rows, sites, given)
+        frame = read_predictions(rows, sites.map(lambda _: "") if ids_span_sites else sites, given)
     else:
         frame = records.read_records(rows, given)
     if frame.empty and rows.set_aside_by_reason.keys() - {cleanup.UNITS_ROW}:
@@ -54,6 +54,7 @@ def tidy(name: str, raw: RawTable, table: Table, options: ImportOptions) -> Shee
         problems=tuple(rows.problems()),
         unit_pairs=tuple(rows.unit_pairs),
         is_selection=bool(options.where),
+        ids_span_sites=ids_span_sites,
         header=tuple(raw.header),
         frame=frame,
         sites=sites.reindex(frame.index),

@@ -18,7 +18,7 @@ from registry.store.types import among
 
 _sets = RECORDS[PredictionSet.KIND].table
 
-OBSERVATIONS, NUMBERING = "observations", "numbering"
+OBSERVATIONS, NUMBERING, SITE = "observations", "numbering", "site"
 
 
 class Mark(NamedTuple):
@@ -81,6 +81,19 @@ def marks(connection: sa.Connection, set_ids: list[int]) -> defaultdict[int, set
     for row in connection.execute(set_mark.select().where(among(set_mark.c.set_id, set_ids))):
         found[row.set_id].add(Mark(row.kind, row.sha256))
     return found
+
+
+def marked_after_purge(
+    connection: sa.Connection, mark: Mark, study: str, set_ids: list[int]
+) -> bool:
+    """Whether the study first took this mark when one of these sets had lost its IDs."""
+    first = sa.select(sa.func.min(set_mark.c.entry_id)).join(_sets)
+    first = first.where(set_mark.c.sha256 == mark.sha256, _sets.c.study == study)
+    query = purge.select().where(among(purge.c.set_id, set_ids))
+    return (
+        connection.execute(query.where(purge.c.entry_id < first.scalar_subquery())).first()
+        is not None
+    )
 
 
 def studies_with_sent_marks(connection: sa.Connection) -> list[str]:

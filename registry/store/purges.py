@@ -67,7 +67,9 @@ def purged(
     kinds = PredictionSet.KIND, Model.KIND, Unit.KIND, Metric.KIND
     used = results.inputs(connection, list(units), kinds)
     answers = results.computed(connection, list(units))
-    return Purged(studies, (Kept(answer, units[answer.id], used[answer.id]) for answer in answers))
+    return Purged(
+        studies.items(), (Kept(answer, units[answer.id], used[answer.id]) for answer in answers)
+    )
 
 
 def results_on_one_participant(connection: sa.Connection, study: str) -> list[int]:

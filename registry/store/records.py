@@ -137,6 +137,15 @@ def retracted_by_users(connection: sa.Connection, kind: str) -> set[int]:
     return set(connection.scalars(query.where(schema.audit_entry.c.action == "retract")))
 
 
+def dismissed(connection: sa.Connection) -> list[Record]:
+    """What users retracted by name and is still out, without the evidence that went with it."""
+    firsts = sa.select(sa.func.min(record.c.id)).join(schema.audit_entry)
+    firsts = firsts.where(schema.audit_entry.c.action == "retract").group_by(record.c.entry_id)
+    query = sa.select(record.c.kind, record.c.key).where(record.c.id.in_(firsts), _is_last())
+    rows = connection.execute(query).all()
+    return [gone for kind, key in rows for gone in last_known(connection, kind, key=[key])]
+
+
 def _versions_of_model(model: str) -> sa.Select[Any]:
     """Their ids. They are found by key, since no index leads to a name."""
     return sa.select(record.c.id).where(record.c.kind == Model.KIND, record.c.key == fold(model))

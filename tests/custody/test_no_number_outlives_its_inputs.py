@@ -1,6 +1,7 @@
 """Three SIMULATED studies in µmol/L, whose mean errors are exactly 2, 3 and 4."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from pytest import approx
@@ -228,3 +229,63 @@ def test_summaries_say_no_more_of_other_studies_than_pooling_needs(reg, centre, 
     }
     send(study="b")
     assert centre.check("m", "mean-error").refusals[0].rule == "independent"
+
+
+def test_a_site_s_update_does_not_undo_a_corrected_unit(reg, centre, send):
+    reg.add_record("units", {"name": "lab", "dimension": "mass", "factor": "0.0001"})
+    reg.add("predictions", biased("a", 2, unit="lab"), **FIXING)
+    send()
+    centre.add_record("units", {"name": "lab", "factor": "0.001"}, **FIXING)
+    with pytest.raises(InvalidInput, match=r"a factor of 0\.0001, and this registry 0\.001"):
+        send(**FIXING)
+    reg.add_record("units", {"name": "lab", "factor": "0.001"}, **FIXING)
+    send(**FIXING)
+    assert errors(centre)["a"] == pytest.approx(2)
+
+
+def test_a_site_s_update_undoes_no_link_or_retraction_of_the_centre(reg, centre, send):
+    link(reg, "a", "b", "independent", reason="different wards")
+    send()
+    centre.add_record("links", {"study": "a", "other": "b", "kind": "overlap"}, **FIXING)
+    centre.retract("study", "c", reason="its assay was invalid")
+    assert "stays out" in "".join(send(**FIXING).warnings)
+    assert [refusal.rule for refusal in centre.check("m", "mean-error").refusals] == ["independent"]
+    assert list(errors(centre)) == ["a", "b"]
+    add_studies(centre, "c")
+    with pytest.raises(InvalidInput, match="add --supersede"):
+        send()
+    send(**FIXING)
+    assert list(errors(centre)) == ["a", "b", "c"]
+
+
+def test_a_second_site_is_told_that_its_study_s_name_is_taken(centre, send, backend, tmp_path):
+    send()
+    other = fill(Registry.create(backend.nowhere()))
+    other.add("predictions", biased("a", 7), **FIXING)
+    other.export_summaries(tmp_path / "other", study="a")
+    with pytest.raises(InvalidInput, match="It came from another site"):
+        centre.import_files(tmp_path / "other")
+
+
+def test_a_bootstrap_resamples_rows_that_are_back(reg, backend):
+    with_rows = fill(Registry.open(backend.fresh())).synthesize("m", "rmse", bootstrap=100)
+    reg.purge("a", reason="the agreement ended")
+    assert reg.synthesize("m", "rmse", bootstrap=100).bootstrap != with_rows.bootstrap
+    reg.add("predictions", biased("a", ERRORS["a"]), **FIXING)
+    assert reg.synthesize("m", "rmse", bootstrap=100).bootstrap == with_rows.bootstrap
+
+
+def test_what_a_sync_computed_from_rows_is_not_stored_after_their_purge(reg):
+    reg.synthesize("m", "rmse", bootstrap=100)
+    reg.add("predictions", biased("b", 5), **FIXING)
+
+    class Purging(ThreadPoolExecutor):
+        def submit(self, *task):
+            reg.purge("a", reason="the agreement ended")
+            return super().submit(*task)
+
+    with Purging(1) as executor:
+        assert "changed during this run" in reg.sync(executor).notes[0]
+    reg.sync()
+    assert reg.verify().ok
+    assert not reg.table("syntheses")["stale"].any()

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pandas as pd
 import pytest
 
-from registry import PoolingRefused, Registry, check
+from registry import InvalidInput, PoolingRefused, Registry, check
 from registry.web import application
 from tests.builders import add, add_model, add_studies, estimate, link, paired
 from tests.custody.filled import only_sqlite, sql
@@ -97,10 +97,7 @@ def test_a_purge_keeps_one_hash_and_none_of_under_twenty_observations(reg, locat
     for study in ("rows", "copy"):
         reg.purge(study, reason="ended")
     kept = "SELECT study, kind FROM set_mark JOIN prediction_set ON id = set_id"
-    assert sql(
-        location,
-        kept,
-    ) == [("rows", "observations")]
+    assert sql(location, f"{kept} WHERE kind <> 'site'") == [("rows", "observations")]
     assert sql(location, "SELECT count(*) FROM series") == [(0,)]
 
 
@@ -306,3 +303,93 @@ def test_a_study_that_is_already_there_is_still_known_by_its_ids_in_a_later_file
     assert reg.table("predictions")["version"].tolist() == [1, 1]
     assert detected(reg) == {("copy", "rows"): 7}
     assert reg.verify().ok
+
+
+def saved(tmp_path, name, frame):
+    frame.drop(columns="study").to_csv(path := tmp_path / f"{name}.csv", index=False)
+    return path
+
+
+@pytest.mark.parametrize("again", ["second", "first"])
+def test_any_file_of_a_purged_study_is_known_again(reg, tmp_path, again):
+    files = {"first": rows("p", range(5)), "second": rows("p", range(5, 10))}
+    paths = {name: saved(tmp_path, name, frame) for name, frame in files.items()}
+    reg.import_files(*paths.values(), study="rows")
+    reg.purge("rows", reason="the agreement ended")
+    reg.import_files(paths[again], study="copy")
+    assert refusal(reg) == ("independent", ("copy", "rows"))
+    reg.purge("copy", reason="the agreement ended")
+    add(reg, "estimates", estimate("copy", 2, metric="rmse", prediction="individual"))
+    assert refusal(reg) == ("independent", ("copy", "rows"))
+
+
+def test_a_purge_does_not_link_parts_of_a_file_that_were_seen_to_be_apart(reg, tmp_path):
+    whole = rows("p", range(10)).assign(sex=lambda r: r["participant"] < "p5")
+    path = saved(tmp_path, "whole", whole)
+    for study, sex in (("rows", True), ("copy", False)):
+        reg.import_files(path, study=study, where=(f"sex={sex}",))
+    reg.purge("rows", reason="the agreement ended")
+    reg.add("predictions", rows("copy", range(10, 12)), append=True)
+    assert pooled(reg) == ["copy", "rows", "x", "y"]
+
+
+def test_a_purged_study_is_known_in_another_unit_and_a_wrong_file_can_be_replaced(reg):
+    reg.add("predictions", original := rows("rows", range(10)))
+    reg.purge("rows", reason="the agreement ended")
+    converted = original.assign(study="copy", unit="ng/mL")
+    converted[["observed", "predicted"]] *= 1000
+    reg.add("predictions", converted)
+    assert refusal(reg) == ("independent", ("copy", "rows"))
+    reg.add("predictions", rows("copy", range(10, 20)), **FIXING)
+    assert pooled(reg) == ["copy", "rows", "x", "y"]
+
+
+@pytest.mark.parametrize("ids", ["per-site", "across-sites"])
+def test_one_file_s_ids_are_compared_whatever_was_said_of_its_sites(reg, tmp_path, ids):
+    both = [paired("p", 6, seed=site).assign(site=site) for site in (1, 2)]
+    whole = pd.concat(both).assign(late=lambda r: r.groupby(["site", "participant"]).cumcount() > 0)
+    path = saved(tmp_path, "whole", whole.assign(time=range(len(whole))))
+    reg.import_files(path, study="rows", where=("late=False",), ids=ids)
+    reg.import_files(path, study="copy", where=("late=True", "site=1"))
+    assert detected(reg) == {("copy", "rows"): 6}
+
+
+def test_ids_that_restart_in_a_second_file_or_cohort_are_other_people(reg, tmp_path):
+    sites = [
+        paired("p", 6, seed=n).assign(site=n, time=lambda r, n=n: r["time"] + 9 * n) for n in (1, 2)
+    ]
+    paths = [saved(tmp_path, f"site{n}", frame) for n, frame in enumerate(sites)]
+    with pytest.raises(InvalidInput, match="--ids per-site"):
+        reg.import_files(*paths, study="paper")
+    reg.import_files(*paths, study="paper", ids="per-site")
+    assert reg.evaluate("m", "paper").participants == 12
+    cohorts = pd.concat(paired(name).assign(Cohort=name) for name in ("rows", "copy"))
+    reg.import_files(saved(tmp_path, "cohorts", cohorts), column=("study=Cohort",))
+    assert not detected(reg)
+
+
+def test_equal_figures_of_studies_of_different_sizes_are_no_twins(reg):
+    add(reg, "estimates", estimate("rows", 0.5), estimate("paper", 0.5))
+    assert refusal(reg) == ("independent", ("paper", "rows"))
+    sizes = {"rows": 80, "paper": 45}
+    add(reg, "studies", *({"name": s, "participants": n} for s, n in sizes.items()), **FIXING)
+    assert pooled(reg) == ["paper", "rows", "x", "y"]
+
+
+def test_the_same_review_can_be_given_again_for_a_new_count(reg, pkreg):
+    review = "add", "link", "rows", "copy", "--kind=independent", "--supersede", "--reason=checked"
+    reg.add("predictions", pd.concat([rows("rows", range(10)), rows("copy", range(8, 17))]))
+    pkreg(*review)
+    assert "Nothing was stored" in pkreg(*review).out
+    reg.add("predictions", rows("copy", [7]), append=True)
+    assert refusal(reg) == ("independent", ("copy", "rows"))
+    pkreg(*review)
+    assert pooled(reg) == ["copy", "rows", "x", "y"]
+
+
+def test_a_model_keeps_the_cohorts_that_it_gained_under_another_name(reg):
+    reg.retract("model", "m", reason="to rename it")
+    add_model(reg, "renamed", specification="model m", developed_on="x")
+    reg.retract("model", "renamed", reason="the old name was better")
+    add_model(reg)
+    assert list(reg.table("models")["developed_on"].iloc[0]) == ["dev", "x"]

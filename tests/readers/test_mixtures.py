@@ -110,7 +110,7 @@ def test_ids_that_restart_with_each_site(read_samples, separator):
     assert "--ids per-site" in said(read_samples(text))
     assert values(read_samples(text, ids="per-site"), "participant") == ["7 / 1", "7 / 2", "8 / 1"]
     moved = read_samples(text, ids="across-sites")
-    assert (values(moved, "participant"), moved.sites.tolist()) == ([*"121"], [""] * 3)
+    assert (values(moved, "participant"), moved.ids_span_sites) == ([*"121"], True)
 
 
 def test_choosing_several_studies_does_not_merge_their_people(read_samples):

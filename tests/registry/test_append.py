@@ -82,3 +82,32 @@ def test_another_unit_or_purged_rows_stop_an_append(reg):
     assert reg.purge("a", reason="ended").sets == 2
     with pytest.raises(InvalidInput, match="were purged"):
         reg.add("predictions", FEBRUARY, append=True)
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [{"occasion": "1"}, {"time": ALL["time"] + 0.01}, {"time": ALL["time"].replace(1, 1.01)}],
+)
+def test_stored_observations_do_not_return_under_other_times(reg, changed):
+    reg.add("predictions", JANUARY)
+    with pytest.raises(InvalidInput, match="under another time or occasion"):
+        reg.add("predictions", ALL.assign(**changed), append=True)
+
+
+def test_a_changed_value_in_a_file_of_all_rows_so_far_is_a_correction(reg):
+    troughs = ALL.drop_duplicates("participant").drop(columns=["time", "time_unit"])
+    reg.add("predictions", troughs[:15])
+    troughs.loc[0, "observed"] += 1
+    with pytest.raises(InvalidInput, match="other values for this participant"):
+        reg.add("predictions", troughs, append=True)
+
+
+def test_ids_must_mean_what_they_meant(reg):
+    reg.add("predictions", JANUARY.assign(site=1))
+    second = paired("a", 5, seed=1).assign(site=2, time=lambda rows: rows["time"] + 24)
+    with pytest.raises(InvalidInput, match="at another site"):
+        reg.add("predictions", second, append=True)
+    with pytest.raises(InvalidInput, match="Only one of this file and the stored rows"):
+        reg.add("predictions", second, append=True, ids="per-site")
+    reg.add("predictions", second, append=True, ids="across-sites")
+    assert stored(reg)["participants"] == JANUARY["participant"].nunique()

@@ -84,6 +84,10 @@ class Selection:
         # Neither the order of a review and a detection, nor a purge, is in any record's content.
         facts.append([link.key for link in links if scope.lineage.is_outdated(link)])
         facts.append([s for s, e in self.evaluations.items() if evaluation.is_outdated(e, scope)])
+        if self.options.bootstrap:  # Rows that are back from a purge can be resampled again.
+            sets = [offer for offer in evidence if isinstance(offer, PredictionSet)]
+            with_rows = {paired.study for paired in sets if paired.id not in scope.purged.set_ids}
+            facts.append(sorted(with_rows & scope.purged.studies))
         return Inputs.of(self.analysis, version, records, facts)
 
     def _offers_by_study(self) -> dict[str, list[Evidence]]:
