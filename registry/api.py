@@ -125,7 +125,7 @@ class Registry:
         from registry.importing.register import register, sheet_of_one
         from registry.importing.revisions import Intent
 
-        intent = Intent("add", supersede=supersede, reason=reason)
+        intent = Intent("add", supersede=supersede, reason=reason, is_by_hand=True)
         with self._change() as change:
             sheet = sheet_of_one(change.connection, table, values, supersede)
             return register(change, [sheet], intent)

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from registry.domain.errors import InvalidValue
 
 CalibrationScale = Literal["linear", "log"]
-Caution = Literal["censoring", "outliers"]
+Caution = Literal["censoring", "completion", "outliers"]
 """Why an interval cannot be trusted: unquantified samples, or a few who carry the figure."""
 MOST_SET_ASIDE = 0.05
 """The share of samples that a figure can lose to the limit of quantification without a caution."""

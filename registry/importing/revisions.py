@@ -28,6 +28,8 @@ class Intent:
     append: bool = False
     reason: str | None = None
     dry_run: bool = False
+    is_by_hand: bool = False
+    """One record was typed, as against a table that may be sent again as a routine."""
 
     def __post_init__(self) -> None:
         if self.supersede and self.append:
@@ -97,7 +99,7 @@ class Revisions:
 
     def _renews_a_review(self, record: Record, stored: Record) -> bool:
         """Entered by hand, the same words are a new review if a match has come since."""
-        is_by_hand = self._intent.supersede and self._intent.action == "add"
+        is_by_hand = self._intent.supersede and self._intent.is_by_hand
         if not (is_by_hand and isinstance(stored, Link) and record == stored):
             return False
         return Lineage(records.current(self._connection, Link.KIND)).is_outdated(stored)

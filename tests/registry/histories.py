@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import combinations, count
 
 import numpy as np
@@ -202,8 +203,10 @@ class History:
         try:
             self.centre.import_files(folder, **FIXING)
         except InvalidInput as error:
-            if "molar mass" not in str(error):
+            if "Where it is wrong, correct it" not in str(error):
                 raise
+            unit = {"name": "own", "dimension": "mass", "factor": self.records.factor}
+            self.centre.add_record("units", unit, **FIXING)
             for row in self.centre.rows("models").rows:
                 mass = {"name": row["name"], "molar_mass": self.records.molar_mass}
                 self.centre.add_record("models", mass, **FIXING)
@@ -315,9 +318,10 @@ def figures(ruling):
 
 def results(reg):
     """What a registry calls current. A pool that has shrunk below two studies lingers, refused."""
-    found = {}
+    found, shown = {}, cache(reg.show)
     for row in reg.rows("evaluations", {"stale": False}).rows:
-        if row["metric"] != "log-calibration-intercept":  # a purged one does not convert
+        # A purged log intercept does not convert, and no pool has its line refitted in a unit.
+        if row["metric"] != "log-calibration-intercept" and not shown(row["id"]).options:
             words = row["unit"], bool(row["not_external"])
             found[row["model"], row["study"], row["metric"]] = words, [row["estimate"], row["se"]]
     for metric in ("mean-error", "rmse", "within-30"):

@@ -61,7 +61,8 @@ def test_samples_before_the_first_dose_are_no_loss():
 
 
 def test_with_a_limit_only_what_the_line_cannot_supply_is_cautioned():
-    assert set(cautioned(simulated(1, 40, lloq=1.5))) == {
+    found = cautioned(simulated(1, 40, lloq=1.5))
+    assert {name for name, caution in found.items() if caution == "censoring"} == {
         "mean-relative-error",
         "mean-relative-error-obs-minus-pred",
         "mean-absolute-relative-error",
@@ -71,6 +72,18 @@ def test_with_a_limit_only_what_the_line_cannot_supply_is_cautioned():
         "npde-mean",
         "npde-variance",
     }
+
+
+@pytest.mark.parametrize(("participants", "lloq"), [(20, 0.8), (40, 1.5), (400, 1.5), (400, 0.5)])
+def test_a_figure_that_hangs_on_the_completed_values_is_cautioned_but_not_its_pool(
+    participants, lloq
+):
+    columns = simulated(1, participants, lloq=lloq)
+    fold = estimates(**columns)["average-fold-error"]
+    # Halving a share of the observations multiplies the fold error by two to the power of it.
+    hangs = 2 ** np.mean(columns["blq"]) > fold.ci_upper / fold.estimate
+    assert fold.caution == ("completion" if hangs else None)
+    assert cautions.of_pool([fold.caution, None], [50, 50], [1, 1]) is None
 
 
 def test_a_study_that_is_mostly_unquantified_is_cautioned_throughout():

@@ -1,6 +1,7 @@
 """Where no interval is honest. The limits come from simulation; docs/evaluation.md has it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from registry.stats.study.clustered import Clustered
 from registry.stats.study.groups import Mask
 from registry.stats.study.samples import Samples
 from registry.stats.study.scaling import has_long_tails
+from registry.stats.study.statistics import statistic_of
 from registry.stats.study.values import sample_values
 
 _MOST_COMPLETED = 0.5
@@ -29,13 +31,28 @@ def of_study(metric: Metric, samples: Samples, used: Mask, result: Clustered) ->
     return "outliers" if is_fragile and _few_carry(metric, samples[used & ~samples.blq]) else None
 
 
+def of_completion(metric: Metric, used: Samples, result: Clustered) -> Caution | None:
+    """Whether the figure would leave its interval if the completed values were half as large.
+
+    No sample shows what lies below the limit, and real errors leave the line there.
+    """
+    line = used.log_line
+    if not (line and used.blq.any()) or metric.quantity == "log-line":
+        return None
+    lowered = replace(line, intercept=line.intercept - np.log(2))
+    halved = statistic_of(metric, replace(used, lloq=used.lloq / 2, log_line=lowered))
+    lower, upper = result.interval
+    return "completion" if halved and (halved.estimate < lower or halved.estimate > upper) else None
+
+
 def of_pool(
     cautions: Sequence[Caution | None], weights: ArrayLike, variances: ArrayLike
 ) -> Caution | None:
     """From each study's caution, weight and own variance.
 
     Censoring is a bias, which no number of studies averages out. Outliers count where the studies
-    that have them supply much of the mean's sampling variance.
+    that have them supply much of the mean's sampling variance. Errors of completion differ from
+    study to study, so the pool's own interval takes them in.
     """
     if "censoring" in cautions:
         return "censoring"

@@ -35,6 +35,7 @@ class Measure:
     def report(self, statistic: Statistic, result: Clustered) -> StudyEstimate:
         metric, used = self.metric, self.samples[self.rows]
         guarded = scaling.for_interval(metric, statistic, result)
+        caution = self.caution(result) or cautions.of_completion(metric, used, result)
         bounds = scaling.interval(metric, guarded, used.participants)
         pooled = scaling.for_pooling(metric, statistic, result, used.participants)
         if scaling.is_fold(metric):
@@ -48,7 +49,7 @@ class Measure:
             sensitivity=self._sensitivity(),
             notes=(*filled.notes, *notes.estimate_notes(metric, used, result)),
         )
-        return self.cautioned(noted, self.caution(result))
+        return self.cautioned(noted, caution)
 
     def caution(self, result: Clustered) -> Caution | None:
         return cautions.of_study(self.metric, self.samples, self.rows, result)

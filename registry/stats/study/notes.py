@@ -67,7 +67,9 @@ def why_unreliable(metric: Metric, caution: Caution, samples: Samples, used: Mas
             "The interval is unreliable: a few participants carry this figure. Check their "
             f"samples, or use {steadier(metric)}."
         )
-    if np.any(samples.blq & ~samples.censored):
+    if caution == "completion":
+        why = "the figure would leave it if the unquantified samples were half of what is assumed"
+    elif np.any(samples.blq & ~samples.censored):
         why = "leaving out unquantified samples biases this figure. Give the limit (lloq)"
     elif np.any(samples.blq & ~used & (samples.predicted > 0)):
         why = "unquantified samples could not be completed, and leaving them out biases this figure"
