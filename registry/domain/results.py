@@ -18,8 +18,8 @@ PoolCaution = Literal[Caution, "few-groups"]
 """A study's caution that the pool inherits, or too few groups for the robust method."""
 NOT_EXTERNAL = "This is not external validation:"
 
-_SUMMARISED = {each.name for each in fields(StudyEstimate)} & {
-    each.name for each in fields(Estimate)
+_SUMMARISED = {field.name for field in fields(StudyEstimate)} & {
+    field.name for field in fields(Estimate)
 }
 
 
@@ -59,7 +59,7 @@ class StoredRecord(Described):
     sources: tuple[Source, ...]
 
     def as_dict(self) -> dict[str, Any]:
-        sources = [asdict(each) for each in self.sources]
+        sources = [asdict(source) for source in self.sources]
         return asdict(self.record) | {
             "ended": self.ended,
             "purged": self.purged,
@@ -115,7 +115,7 @@ class Evaluation(StudyResult):
 
     def summary(self, metric: str) -> Estimate | None:
         """One metric as a figure that pools exactly as the rows do; None if it has no value."""
-        found = next((each for each in self.metrics if each.metric == metric), None)
+        found = next((figure for figure in self.metrics if figure.metric == metric), None)
         if not found or found.estimate is None:
             return None
         shared = {name: getattr(found, name) for name in _SUMMARISED}
@@ -204,7 +204,7 @@ class Refusal:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Coefficient:
+class ModeratorTerm:
     """One term of a meta-regression, on the pooling scale."""
 
     term: str
@@ -317,14 +317,14 @@ class Synthesis(Result):
     refusals: tuple[Refusal, ...] = ()
     strata: tuple["Synthesis", ...] = ()
     strata_test: AttributeTest | None = None
-    moderator_terms: tuple[Coefficient, ...] = ()
+    moderator_terms: tuple[ModeratorTerm, ...] = ()
     moderator_test: AttributeTest | None = None
     reading: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
     @property
     def pooled_anything(self) -> bool:
-        return any(each.status == "pooled" for each in (self, *self.strata))
+        return any(stratum.status == "pooled" for stratum in (self, *self.strata))
 
 
 class PoolingRefused(RegistryError):

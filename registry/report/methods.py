@@ -161,7 +161,7 @@ def _further(syntheses: Sequence[Synthesis]) -> Iterator[str]:
         yield "The bootstrap drew studies, then participants in them (Davison and Hinkley, 1997)."
     if any(pool.versus for pool in syntheses):
         yield "Models were compared within each study, on the samples that all of them predicted."
-    if any(each.ratio for each in pooled):
+    if any(pool.ratio for pool in pooled):
         yield "Sizes of error were also compared as a ratio, pooled on the log scale."
     if any(pool.verdict for pool in pooled):
         yield _VERDICTS

@@ -26,27 +26,30 @@ SIGNS = (
 
 
 def evaluation(result: Evaluation) -> str:
-    is_halved = any(each.sensitivity is not None for each in result.metrics)
+    is_halved = any(figure.sensitivity is not None for figure in result.metrics)
     halved = "with LLOQ/2" if is_halved else ""
     rows = [["metric", "estimate", "95% CI", "", "SE", "unit", "samples", halved]]
     about = defaultdict(list)
-    for each in result.metrics:
-        decimals = decimals_of(each)
-        half = "" if each.sensitivity is None else number(each.sensitivity, decimals)
-        figures = number(each.estimate, decimals), span(each.ci_lower, each.ci_upper, decimals)
+    for figure in result.metrics:
+        decimals = decimals_of(figure)
+        half = "" if figure.sensitivity is None else number(figure.sensitivity, decimals)
+        figures = (
+            number(figure.estimate, decimals),
+            span(figure.ci_lower, figure.ci_upper, decimals),
+        )
         rows.append(
             [
-                each.metric,
+                figure.metric,
                 *figures,
-                mark_of(each),
-                number(each.se),
-                unit_of(each.metric, each.unit),
-                f"{each.samples:,}",
+                mark_of(figure),
+                number(figure.se),
+                unit_of(figure.metric, figure.unit),
+                f"{figure.samples:,}",
                 half,
             ]
         )
-        for note in each.notes:
-            about[note].append(each.metric)
+        for note in figure.notes:
+            about[note].append(figure.metric)
     notes = [
         *_other_notes(result),
         *(f"{listed(metrics)}: {note}" for note, metrics in about.items()),
@@ -64,15 +67,15 @@ def evaluation(result: Evaluation) -> str:
 def forecasts(results: Sequence[Evaluation]) -> str:
     # Each column is in the unit of its own data, unless the model or the request names one.
     figures = [
-        {(each.metric, unit_of(each.metric, each.unit)): each for each in r.metrics}
+        {(figure.metric, unit_of(figure.metric, figure.unit)): figure for figure in r.metrics}
         for r in results
     ]
-    rows = [["metric", "unit", *(each.prediction for each in results)]]
+    rows = [["metric", "unit", *(result.prediction for result in results)]]
     for key in dict.fromkeys(key for column in figures for key in column):
         cells = (with_interval(column[key]) if key in column else "" for column in figures)
         rows.append([*key, *cells])
     counts = "participants", "samples", "id"
-    rows += ([name, "", *(str(getattr(each, name)) for each in results)] for name in counts)
+    rows += ([name, "", *(str(getattr(result, name)) for result in results)] for name in counts)
     caution = (
         "Each column forecasts other samples, and later ones may be of fewer participants, so a "
         "trend is not only the gain from monitoring. `pkreg show ID` gives each column's notes."
@@ -152,12 +155,12 @@ def _line(result: StudyCalibration) -> Iterator[str]:
 def _ranges(result: StudyCalibration) -> list[str]:
     rows = [
         [
-            span(each.lower, each.upper),
-            f"{each.samples:,}" + (f" + {each.blq:,} BLQ" if each.blq else ""),
-            *map(number, (each.mean_predicted, each.mean_observed)),
-            *map(number, (each.observed_minus_predicted, each.ratio)),
+            span(band.lower, band.upper),
+            f"{band.samples:,}" + (f" + {band.blq:,} BLQ" if band.blq else ""),
+            *map(number, (band.mean_predicted, band.mean_observed)),
+            *map(number, (band.observed_minus_predicted, band.ratio)),
         ]
-        for each in result.ranges
+        for band in result.ranges
     ]
     header = ["predicted", "samples", "mean P", "mean O", "O − P", "O / P"]
     return table([header, *rows], "<>>>>>") if rows else []
@@ -166,12 +169,12 @@ def _ranges(result: StudyCalibration) -> list[str]:
 def _fitted(result: StudyCalibration) -> list[str]:
     rows = [
         [
-            f"{each.predicted:g}",
-            number(each.observed),
-            span(each.ci_lower, each.ci_upper),
-            number(each.observed_minus_predicted),
-            "extrapolated" if each.extrapolated else "",
+            f"{point.predicted:g}",
+            number(point.observed),
+            span(point.ci_lower, point.ci_upper),
+            number(point.observed_minus_predicted),
+            "extrapolated" if point.extrapolated else "",
         ]
-        for each in result.fitted
+        for point in result.fitted
     ]
     return table([["at P", "fitted O", "95% CI", "O − P", ""], *rows], "<>>><") if rows else []

@@ -69,7 +69,7 @@ def ruling(result: Ruling) -> str:
         )
         if rows
         else (),
-        section("Strata", [_ruled(each) for each in result.strata]),
+        section("Strata", [_ruled(stratum) for stratum in result.strata]),
         _left_out(result),
         section("Converted", _conversions(result)),
         section("Notes", result.notes),
@@ -77,7 +77,7 @@ def ruling(result: Ruling) -> str:
 
 
 def _ruled(stratum: Ruling) -> str:
-    rules = ", ".join(each.rule for each in stratum.refusals)
+    rules = ", ".join(refusal.rule for refusal in stratum.refusals)
     return f"{stratum.stratum}, {count(stratum.k, 'study')}: {rules or 'may be pooled'}"
 
 
@@ -150,11 +150,11 @@ def _heading(result: Synthesis) -> Iterator[str]:
 
 
 def _rules(result: Synthesis | Ruling) -> Iterator[str]:
-    width = max((len(each.rule) for each in result.refusals), default=0)
-    for each in result.refusals:
-        yield from paragraph(each.reason, f"  {each.rule:<{width}}   ")
+    width = max((len(refusal.rule) for refusal in result.refusals), default=0)
+    for refusal in result.refusals:
+        yield from paragraph(refusal.reason, f"  {refusal.rule:<{width}}   ")
         # A remedy holds a command, which must stay on one line to be copied.
-        yield from (" " * (width + 5) + line for line in each.remedy.splitlines())
+        yield from (" " * (width + 5) + line for line in refusal.remedy.splitlines())
 
 
 def _verdict(result: Synthesis) -> Iterator[str]:
@@ -172,7 +172,7 @@ def _forest(result: Synthesis) -> list[str]:
     if not shown:
         return []
     decimals = column_decimals(result)
-    ends = [value for each in (*shown, pooled) for value in each]
+    ends = [value for figure in (*shown, pooled) for value in figure]
     axis = Axis.around(ends + list(predicted) * (result.k > 3), result.ideal, result.scale == "log")
 
     def line(name: str, n: int | None, figures: Sequence[float | None], marks: str) -> list[str]:
@@ -207,10 +207,10 @@ def _details(result: Synthesis) -> list[str]:
         rows.insert(0, ["ratio", f"{ratio(result)}, {result.model} over {result.versus}"])
     if result.q is not None:
         rows.append(["heterogeneity", heterogeneity(result)])
-    for name, each in (("fixed effect", result.fixed), ("conventional", result.conventional)):
-        if each:
+    for name, textbook in (("fixed effect", result.fixed), ("conventional", result.conventional)):
+        if textbook:
             how = "DerSimonian-Laird with z, on" if name == "conventional" else "on"
-            rows.append([name, f"{with_interval(each, decimals)}, {how} own variances"])
+            rows.append([name, f"{with_interval(textbook, decimals)}, {how} own variances"])
     if draws := result.bootstrap:
         ends = span(draws.ci_lower, draws.ci_upper, decimals)
         rows.append(["bootstrap", f"{ends}, from {draws.draws:,} draws"])
@@ -228,19 +228,19 @@ def _strata(result: Synthesis) -> Iterator[str]:
     test = f": {p_value(result.strata_test.p)} between them" if result.strata_test else ""
     yield f"Strata by {result.options['by']}{test}"
     rows = [["stratum", "k", "estimate", "CI", "new setting", ""]]
-    for each in result.strata:
-        decimals = decimals_of(each)
-        rules = ", ".join(refusal.rule for refusal in each.refusals)
+    for stratum in result.strata:
+        decimals = decimals_of(stratum)
+        rules = ", ".join(refusal.rule for refusal in stratum.refusals)
         rows.append(
             [
-                each.stratum or "",
-                str(each.k),
-                number(each.estimate, decimals),
-                span(each.ci_lower, each.ci_upper, decimals),
-                span(each.pi_lower, each.pi_upper, decimals),
+                stratum.stratum or "",
+                str(stratum.k),
+                number(stratum.estimate, decimals),
+                span(stratum.ci_lower, stratum.ci_upper, decimals),
+                span(stratum.pi_lower, stratum.pi_upper, decimals),
                 f"not pooled: {rules}"
                 if rules
-                else f"{each.verdict or ''} {mark_of(each)}".strip(),
+                else f"{stratum.verdict or ''} {mark_of(stratum)}".strip(),
             ]
         )
     yield from table(rows, "<>>>><")
@@ -260,11 +260,11 @@ def _moderator(result: Synthesis) -> Iterator[str]:
 def _left_out(result: Synthesis | Ruling) -> Iterator[str]:
     if result.left_out:
         yield "Left out"
-        width = max(len(each.rule) for each in result.left_out)
-        for each in result.left_out:
-            figure = with_unit(number(each.estimate), unit_of(result.metric, result.unit))
-            shown = "" if each.estimate is None else f" Its figure is {figure}."
-            yield from paragraph(each.reason + shown, f"  {each.rule:<{width}}   ")
+        width = max(len(left.rule) for left in result.left_out)
+        for left in result.left_out:
+            figure = with_unit(number(left.estimate), unit_of(result.metric, result.unit))
+            shown = "" if left.estimate is None else f" Its figure is {figure}."
+            yield from paragraph(left.reason + shown, f"  {left.rule:<{width}}   ")
 
 
 def _conversions(result: Synthesis | Ruling) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 from registry.analyses.synthesis.fitting import Members, inference
 from registry.domain.errors import InvalidValue
 from registry.domain.names import fold
-from registry.domain.results import AttributeTest, Coefficient
+from registry.domain.results import AttributeTest, ModeratorTerm
 from registry.domain.words import listed
 from registry.gate.pool import Candidate, Pool
 from registry.gate.screening import Passed
@@ -27,17 +27,17 @@ def strata(pool: Pool) -> dict[str, Pool]:
     if not pool.options.by:
         return {}
     groups, lost = defaultdict(list), defaultdict(set)
-    for each in pool.candidates:
-        groups[each.study.groups.get(pool.options.by) or NOT_STATED].append(each)
-    for each in pool.turned_away:
-        lost[each.study.groups.get(pool.options.by) or NOT_STATED].add(each.name)
+    for candidate in pool.candidates:
+        groups[candidate.study.groups.get(pool.options.by) or NOT_STATED].append(candidate)
+    for candidate in pool.turned_away:
+        lost[candidate.study.groups.get(pool.options.by) or NOT_STATED].add(candidate.name)
     options = replace(pool.options, by=None, moderator=None, bootstrap=None)
     return {
         _label(name, groups[name], pool.options.by): replace(
             pool,
             options=options,
             candidates=tuple(groups[name]),
-            left_out=tuple(each for each in pool.left_out if each.study in lost[name]),
+            left_out=tuple(left for left in pool.left_out if left.study in lost[name]),
             notes=(),
         )
         for name in sorted(groups)
@@ -46,8 +46,12 @@ def strata(pool: Pool) -> dict[str, Pool]:
 
 def design(pool: Pool, feature: str, as_groups: bool) -> dict[str, Floats]:
     """A trend in a numeric attribute, or else the contrasts with its first value."""
-    stated = [each.study.groups.get(feature) for each in pool.candidates]
-    missing = [each.name for each, value in zip(pool.candidates, stated, strict=True) if not value]
+    stated = [candidate.study.groups.get(feature) for candidate in pool.candidates]
+    missing = [
+        candidate.name
+        for candidate, value in zip(pool.candidates, stated, strict=True)
+        if not value
+    ]
     if missing and not as_groups:
         raise InvalidValue(f"It is not stated for {listed(missing)}. State it, or exclude them.")
     values = [value or NOT_STATED for value in stated]
@@ -68,19 +72,19 @@ def design(pool: Pool, feature: str, as_groups: bool) -> dict[str, Floats]:
 
 def _label(group: str, members: list[Candidate], feature: str) -> str:
     """As its studies spell it, unless it joins several values, as for serum and plasma."""
-    written = [each.study.features.get(feature, group) for each in members]
-    return min(written) if {fold(each) for each in written} == {group} else group
+    written = [candidate.study.features.get(feature, group) for candidate in members]
+    return min(written) if {fold(spelling) for spelling in written} == {group} else group
 
 
 def regression(
     passed: Passed, feature: str, as_groups: bool = False
-) -> tuple[tuple[Coefficient, ...], AttributeTest]:
+) -> tuple[tuple[ModeratorTerm, ...], AttributeTest]:
     pool = passed.pool
     terms, members = design(pool, feature, as_groups), Members.of(passed)
     matrix = np.column_stack(list(terms.values()))
     fit = pooling.regress(members.values, members.variances, matrix, **inference(pool))
     coefficients = tuple(
-        Coefficient(
+        ModeratorTerm(
             term=term, estimate=c.estimate, se=c.se, ci_lower=c.ci_lower, ci_upper=c.ci_upper, p=c.p
         )
         for term, c in zip(terms, fit.coefficients, strict=True)
@@ -94,7 +98,9 @@ def regression(
 def differences(pool: Pool) -> Iterator[str]:
     """Differences of setting do not block a pool, but its reader should know of them."""
     values = defaultdict(set)
-    for feature, group in set().union(*[each.study.groups.items() for each in pool.candidates]):
+    for feature, group in set().union(
+        *[candidate.study.groups.items() for candidate in pool.candidates]
+    ):
         values[feature].add(group)
     for feature, found in sorted(values.items()):
         is_grouping = 2 * len(found) <= len(pool.candidates) and None in map(_number, found)

@@ -42,7 +42,9 @@ def pool_of(selection: Selection, evaluations: Mapping[str, Evaluation]) -> Pool
     intake, notes = Intake(pool, catalogue, selection.root_mean_squares), []
     candidates = [intake.absent(*named) for named in selection.named_but_absent.items()]
     for study, evidence in selection.evidence.items():
-        figures = [intake.reported(each) for each in evidence if isinstance(each, Estimate)]
+        figures = [
+            intake.reported(candidate) for candidate in evidence if isinstance(candidate, Estimate)
+        ]
         if evaluation := selection.evaluations.get(study):
             own_unit = catalogue.paired[analysis.subject][study].unit
             computed = intake.computed(evaluations[evaluation.key], own_unit)
@@ -94,7 +96,9 @@ class Intake:
             notes = (*made.notes, *evaluation.notes) if evaluation.versus else made.notes
             made.row, made.notes = self._from_own_unit(made.row, own_unit), notes
             return made
-        undefined = [each for each in evaluation.metrics if each.metric == metric.name]
+        undefined = [
+            candidate for candidate in evaluation.metrics if candidate.metric == metric.name
+        ]
         if not (undefined or evaluation.versus):
             return None
         row = StudyRow(study=evaluation.study, estimate=None, reported_metric=metric.name)

@@ -49,7 +49,9 @@ class Members:
         sizes = [row.participants for row in rows]
         if not (_smooths(pool, variances) and any(sizes)):
             own = np.array([row.variance for row in rows])
-            return cls(np.array([each.value for each in pool.candidates]), own, own, "own")
+            return cls(
+                np.array([candidate.value for candidate in pool.candidates]), own, own, "own"
+            )
         values = [_corrected(candidate, pool.metric) for candidate in pool.candidates]
         own = np.array([(row.variance or 0) * (row.design_effect or 1) for row in rows])
         smoothed = smooth(own, np.array(sizes, float))

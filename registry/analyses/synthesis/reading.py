@@ -137,9 +137,9 @@ def _fragility(result: Synthesis, decimals: int) -> Iterator[str]:
             yield f"{dominates}, so the estimate is mostly its own."
         else:
             yield f"{dominates}; when one study dominates, this interval tends to be too narrow."
-    refits = [each.estimate for each in result.leave_one_out if each.estimate is not None]
+    refits = [refit.estimate for refit in result.leave_one_out if refit.estimate is not None]
     if result.k > 2 and refits:
-        influential = [each.study for each in result.leave_one_out if each.influential]
+        influential = [refit.study for refit in result.leave_one_out if refit.influential]
         yield (
             f"Leaving out one study at a time gives {span(min(refits), max(refits), decimals)}"
             + (f"; the most influence lies with {listed(influential)}." if influential else ".")

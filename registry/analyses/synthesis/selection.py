@@ -93,15 +93,15 @@ class Selection:
     def _offers_by_study(self) -> dict[str, list[Evidence]]:
         catalogue, analysis = self.scope.catalogue, self.analysis
         subjects = ((model, *analysis.subject[1:]) for model in analysis.models)
-        evidence = [each for subject in subjects for each in catalogue.evidence.get(subject, ())]
+        evidence = [offer for subject in subjects for offer in catalogue.evidence.get(subject, ())]
         # Models are compared on paired data alone.
         twins = () if analysis.rivals else catalogue.families[self.metric.family]
         convertible = {twin.name for twin in twins}
         offers: dict[str, list[Evidence]] = {}
-        for each in sorted(evidence, key=attrgetter("study", "content_hash")):
-            own = offers.setdefault(each.study, [])
-            if isinstance(each, PredictionSet) or each.metric in convertible:
-                own.append(each)
+        for offer in sorted(evidence, key=attrgetter("study", "content_hash")):
+            own = offers.setdefault(offer.study, [])
+            if isinstance(offer, PredictionSet) or offer.metric in convertible:
+                own.append(offer)
         return offers
 
     def _pass_over(self, study: str, rule: str, reason: str) -> None:
@@ -158,7 +158,7 @@ class Selection:
         """External studies with evidence when the plan was written, even if it excludes them."""
         first = self.scope.first_registered(self.model.name)
         internal = self.scope.lineage.development(self.fitted)
-        return [each for each in self._offers if first[each] < plan.id and each not in internal]
+        return [study for study in self._offers if first[study] < plan.id and study not in internal]
 
     def _why_not(self, name: str) -> str | None:
         options = self.options
@@ -168,7 +168,7 @@ class Selection:
             return f"{name} is not among the studies asked for."
         for feature, value in options.conditions:
             stated = self.scope.catalogue.studies[name].groups.get(feature)
-            if stated not in [group_of(feature, each) for each in value.split("|")]:
+            if stated not in [group_of(feature, wanted) for wanted in value.split("|")]:
                 return f"The {feature} of {name} is {stated or 'not stated'}, not {value}."
         if self.analysis.rivals and len(self._offers[name]) < len(self.analysis.models):
             return f"{name} does not have paired data from every model."
@@ -176,7 +176,7 @@ class Selection:
 
     def _other_subjects(self, study: str) -> Iterator[tuple[str, str]]:
         for (model, prediction, endpoint), evidence in self.scope.catalogue.evidence.items():
-            if model == self.model.name and any(each.study == study for each in evidence):
+            if model == self.model.name and any(offer.study == study for offer in evidence):
                 yield prediction, endpoint
 
     def _evaluation(self, paired: PredictionSet) -> Analysis:

@@ -86,7 +86,7 @@ def regress(
     distributions = map(Student, beta, np.sqrt(covariance.diagonal()), dfs)
     return Regression(
         k=len(studies),
-        coefficients=tuple(_coefficient(each, level) for each in distributions),
+        coefficients=tuple(_coefficient(distribution, level) for distribution in distributions),
         omnibus=_omnibus(shrinkage * wald, slopes, df),
         tau2=tau2.item(),
     )

@@ -57,7 +57,7 @@ def bootstrap(
         return Bootstrap(np.nan, np.nan, np.nan, 0, f"A bootstrap needs at least two {units}.")
 
     choices = [_choices(batch.y[0, study], replicates[study]) for study in order]
-    values, counts = np.concatenate(choices), np.array([len(each) for each in choices])
+    values, counts = np.concatenate(choices), np.array([len(choice) for choice in choices])
     starts, v = counts.cumsum() - counts, batch.v[0, order]
     random, means = Draws(seed), []
     step = max(1, 8 * BLOCK // members.size)

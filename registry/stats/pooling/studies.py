@@ -105,7 +105,7 @@ class Batch:
     ) -> "Batch":
         y, v = numbers(estimates, "estimates"), numbers(variances, "variances")
         _check_studies(y, v)
-        labels = [getattr(each, "axes", None) for each in (estimates, variances)]
+        labels = [getattr(given, "axes", None) for given in (estimates, variances)]
         if labels[0] and labels[1] and not labels[0][0].equals(labels[1][0]):
             raise InvalidValue("The estimates and variances have different indexes. Align them.")
         if correlation is not None and groups is not None:

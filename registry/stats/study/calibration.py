@@ -181,8 +181,8 @@ def _ranges(samples: Samples, cuts: Floats | None) -> tuple[CalibrationRange, ..
         index += gap(predicted, cut) >= 0
     bounds = [min([predicted.min(), *cuts]), *cuts, max([predicted.max(), *cuts])]
     return tuple(
-        _range(samples[index == each], bounds[each], bounds[each + 1])
-        for each in range(len(cuts) + 1)
+        _range(samples[index == band], bounds[band], bounds[band + 1])
+        for band in range(len(cuts) + 1)
     )
 
 

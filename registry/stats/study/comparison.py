@@ -52,7 +52,7 @@ def _difference(
     result = left - right
     guarded = result
     if scaling.needs_jackknife(metric):
-        first, second = (each.jackknife() for each in statistics if not isinstance(each, Median))
+        first, second = (own.jackknife() for own in statistics if not isinstance(own, Median))
         guarded = (first - second).tail_aware()
     filled = measure.filled(result, guarded.interval, scaling.Scaled.plain(result))
     people = filled.participants

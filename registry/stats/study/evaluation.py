@@ -49,10 +49,10 @@ def bootstrap(samples: Samples, metrics: Sequence[Metric], draws: int) -> list[F
     statistics = [measure.statistic for measure in measures if measure.statistic]
     rows = iter(resample(statistics, samples.participants, draws))
     scaled = (
-        scaling.on_pooling_scale(each.metric, next(rows), int(each.rows.sum()))
-        if each.statistic
+        scaling.on_pooling_scale(measure.metric, next(rows), int(measure.rows.sum()))
+        if measure.statistic
         else np.empty(0)
-        for each in measures
+        for measure in measures
     )
     return [row[np.isfinite(row)] for row in scaled]
 

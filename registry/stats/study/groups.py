@@ -45,7 +45,7 @@ class Groups:
         """Over the first axis, which has the rows."""
         if values.ndim == 1:
             return np.bincount(self.codes, values, self.count).astype(float, copy=False)
-        return np.array([self.sums(each.T).T for each in values.T]).T
+        return np.array([self.sums(column.T).T for column in values.T]).T
 
     def counted(self, times: Floats) -> Floats:
         """What each row counts for, given how many times each group does (the last axis)."""

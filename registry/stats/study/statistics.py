@@ -125,7 +125,7 @@ class Median:
 
 
 @dataclass(frozen=True)
-class Coefficient:
+class LineTerm:
     fit: Fit
     contrast: tuple[float, float]
 
@@ -143,7 +143,7 @@ class Coefficient:
         return self.fit.jackknife(self.contrast)
 
 
-Statistic = Means | Median | Coefficient
+Statistic = Means | Median | LineTerm
 
 
 def is_median(metric: Metric) -> bool:
@@ -155,7 +155,7 @@ def statistic_of(metric: Metric, samples: Samples) -> Statistic | None:
     if metric.aggregate in ("intercept", "slope"):
         fit = Line(samples, log=metric.quantity == "log-line").fit
         contrast = SLOPE if metric.aggregate == "slope" else INTERCEPT
-        return Coefficient(fit, contrast) if fit else None
+        return LineTerm(fit, contrast) if fit else None
     if len(samples) < (2 if metric.aggregate == "variance" else 1):
         return None
     if metric.per == "sample":
@@ -193,11 +193,11 @@ def resample(statistics: Sequence[Statistic], participants: Groups, draws: int) 
 
 
 def with_uncertainty(statistics: Sequence[Statistic], participants: Groups) -> list[Clustered]:
-    medians = [each for each in statistics if isinstance(each, Median)]
+    medians = [own for own in statistics if isinstance(own, Median)]
     # Fewer resamples beyond 50,000 participants, where the interval is narrow in any case.
     draws = min(1000, max(200, 50_000_000 // participants.count))
     replicates = iter(resample(medians, participants, draws))
     return [
-        each.clustered(next(replicates)) if isinstance(each, Median) else each.clustered()
-        for each in statistics
+        own.clustered(next(replicates)) if isinstance(own, Median) else own.clustered()
+        for own in statistics
     ]
