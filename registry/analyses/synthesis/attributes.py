@@ -98,9 +98,8 @@ def regression(
 def differences(pool: Pool) -> Iterator[str]:
     """Differences of setting do not block a pool, but its reader should know of them."""
     values = defaultdict(set)
-    for feature, group in set().union(
-        *[candidate.study.groups.items() for candidate in pool.candidates]
-    ):
+    stated = [candidate.study.groups.items() for candidate in pool.candidates]
+    for feature, group in set().union(*stated):
         values[feature].add(group)
     for feature, found in sorted(values.items()):
         is_grouping = 2 * len(found) <= len(pool.candidates) and None in map(_number, found)

@@ -42,9 +42,7 @@ def pool_of(selection: Selection, evaluations: Mapping[str, Evaluation]) -> Pool
     intake, notes = Intake(pool, catalogue, selection.root_mean_squares), []
     candidates = [intake.absent(*named) for named in selection.named_but_absent.items()]
     for study, evidence in selection.evidence.items():
-        figures = [
-            intake.reported(candidate) for candidate in evidence if isinstance(candidate, Estimate)
-        ]
+        figures = [intake.reported(offer) for offer in evidence if isinstance(offer, Estimate)]
         if evaluation := selection.evaluations.get(study):
             own_unit = catalogue.paired[analysis.subject][study].unit
             computed = intake.computed(evaluations[evaluation.key], own_unit)
@@ -96,9 +94,7 @@ class Intake:
             notes = (*made.notes, *evaluation.notes) if evaluation.versus else made.notes
             made.row, made.notes = self._from_own_unit(made.row, own_unit), notes
             return made
-        undefined = [
-            candidate for candidate in evaluation.metrics if candidate.metric == metric.name
-        ]
+        undefined = [row for row in evaluation.metrics if row.metric == metric.name]
         if not (undefined or evaluation.versus):
             return None
         row = StudyRow(study=evaluation.study, estimate=None, reported_metric=metric.name)
