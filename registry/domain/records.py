@@ -21,6 +21,8 @@ CONCENTRATION = "concentration"
 VarianceSource = Literal[
     "paired data", "se", "variance", "interval", "sd", "quartiles", "loa", "rmse", "binomial"
 ]
+STATED = ("se", "variance", "interval")
+"""The sources of a variance that need no number of participants."""
 Sign = Literal["series", "hash", "ids", "figures"]
 
 _MATRIX_GROUPS = {

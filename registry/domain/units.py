@@ -21,6 +21,7 @@ _ENDPOINTS = {
     **dict.fromkeys(("mass-exposure", "molar-exposure"), "auc"),
     **dict.fromkeys(("clearance", "clearance-per-kg"), "clearance"),
 }
+_EXAMPLES = {"auc": "mg·h/L", "clearance": "L/h"}
 _SIGNS = str.maketrans("*×⋅∙•−–μ", "·····--u", " ")
 
 
@@ -63,6 +64,13 @@ class Unit(Record):
         if dimension in ("concentration", "log-concentration"):
             return self.is_concentration
         return self.dimension == dimension
+
+    def faults_as(self, endpoint: str) -> Iterator[InvalidValue]:
+        """Of an AUC or a clearance that is given in a unit of something else."""
+        kind = next((kind for kind in _EXAMPLES if endpoint.startswith(kind)), None)
+        if kind and kind != self.endpoint and (self.endpoint or self.dimension in (MASS, MOLAR)):
+            advice = f"Use one such as {_EXAMPLES[kind]}."
+            yield InvalidValue(f"{self.name} is no unit of {endpoint}. {advice}", "unit")
 
     def faults(self) -> Iterator[InvalidValue]:
         try:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
+from registry.domain.records import STATED
 from registry.domain.results import Refusal
 from registry.domain.words import listed
 from registry.gate import remedies
@@ -61,10 +62,12 @@ def _no_variance(pool: Pool, culprits: Culprits) -> str:
 
 
 def _lacks(pool: Pool, culprit: Candidate) -> tuple[str, ...]:
-    if culprit.value is None or culprit.row.variance_from == "paired data":
+    if culprit.row.variance_from in ("paired data", *STATED):
         return ()
     if not culprit.row.participants:
         return ("The number of participants is not known.",)
+    if not culprit.is_bare:
+        return ()
     if not pool.options.smooths:
         return ("A bare figure borrows none under --variances own or --method fixed.",)
     return ("A bare figure borrows one only if half the pool has one, with its participants.",)

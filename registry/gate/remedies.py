@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from shlex import quote
 
-from registry.domain.records import Estimate
+from registry.domain.records import STATED, Estimate
 from registry.domain.tables import ESTIMATES
 from registry.domain.words import listed
-from registry.gate.borrowing import per_participant
+from registry.gate.borrowing import per_participant, with_loans
 from registry.gate.dependence import beyond_covariance, smaller_dependents, unhandled
 from registry.gate.pool import Candidate, Pool
 
@@ -26,15 +26,18 @@ def leave_out(pool: Pool, culprits: Culprits) -> Remedies:
 
 
 def give_variances(pool: Pool, culprits: Culprits) -> Remedies:
+    unsized = [culprit for culprit in culprits if not culprit.row.participants]
+    can_borrow = per_participant(pool, more_borrowers=sum(culprit.is_bare for culprit in unsized))
     for culprit in culprits:
-        name, row = culprit.name, culprit.row
-        if not culprit.figure or culprit.value is None or row.variance_from == "paired data":
+        name, source = culprit.name, culprit.row.variance_from
+        if not culprit.figure or source == "paired data":
             continue
-        can_borrow = culprit.is_bare and per_participant(pool, more_borrowers=1)
-        if not row.participants and (can_borrow or not culprit.is_bare):
+        if culprit in unsized and (
+            can_borrow if culprit.is_bare else source not in (None, *STATED)
+        ):
             command = f"pkreg add study {quote(name)} --participants N {_AS_CORRECTION}"
             yield f"Give the size of {name}: {command}"
-        else:
+        elif culprit.value is not None:
             yield f"Give the uncertainty of {name}: {_with_standard_error(culprit.figure)}"
 
 
@@ -73,6 +76,8 @@ def allow_for_dependence(pool: Pool, culprits: Culprits) -> Remedies:
 
 
 def find_more(pool: Pool, culprits: Culprits) -> Remedies:
+    if not (pool.candidates or pool.left_out):
+        yield "See the prediction types and endpoints that are registered: pkreg list estimates"
     lost = {left.study: left.rule for left in pool.left_out}
     yield from give_variances(
         pool,
@@ -87,8 +92,10 @@ def find_more(pool: Pool, culprits: Culprits) -> Remedies:
 
 
 def _leaves_two(pool: Pool, gone: Sequence[str]) -> bool:
-    staying = (candidate for candidate in pool.candidates if candidate.name not in gone)
-    usable = {candidate.name for candidate in staying if candidate.own_variance}
+    staying = tuple(candidate for candidate in pool.candidates if candidate.name not in gone)
+    # A borrower may lose its variance with its lender.
+    rest = with_loans(replace(pool, candidates=staying)).candidates
+    usable = {candidate.name for candidate in rest if candidate.own_variance}
     return len(usable - pool.development.keys()) > 1
 
 

@@ -8,9 +8,9 @@ from math import inf, isclose, sqrt
 from registry.domain.catalogue import Catalogue
 from registry.domain.errors import InvalidValue
 from registry.domain.metrics import Metric
-from registry.domain.records import Estimate
+from registry.domain.records import STATED, Estimate
 from registry.domain.words import with_unit
-from registry.stats.reported import STATED, on_pooling_scale, variance_sources
+from registry.stats.reported import on_pooling_scale, variance_sources
 
 _UNITS = {
     "concentration": "a concentration unit such as mg/L",
@@ -42,6 +42,7 @@ def faults(figure: Estimate, catalogue: Catalogue) -> Iterator[InvalidValue]:
             "unit",
         )
         return
+    yield from unit.faults_as(figure.endpoint) if unit else ()
     to_percent = catalogue.to_percent(figure)
     found = [*_range_faults(figure, metric, to_percent), *_uncertainty_faults(figure, metric)]
     if figure.variance_from in ("sd", "quartiles", "loa") and not (
@@ -73,6 +74,12 @@ def _range_faults(figure: Estimate, metric: Metric, to_percent: float) -> Iterat
             "Check the figure, its unit and the metric.",
             "estimate",
         )
+    if figure.q1 is not None and figure.q1 < least:
+        advice = "Check what the spread is, and the metric."
+        yield InvalidValue(f"No quartile of {metric.name} can be {figure.q1:g}. {advice}", "q1")
+    if (figure.se or 0) > most / 2:
+        advice = "If it is a count and its percentage, write the percentage alone."
+        yield InvalidValue(f"No share has a standard error as large as this. {advice}", "se")
     if figure.participants and figure.samples and figure.samples < figure.participants:
         yield InvalidValue(
             "There are fewer samples than participants. Are they swapped?", "samples"

@@ -118,6 +118,7 @@ def _stated(parts: Sequence[_Part], column: str) -> Any:
 def _other_endpoint(part: _Part, endpoint: str, units: Units) -> Iterator[Problem]:
     """Relative errors of AUCs would otherwise be pooled with those of concentrations."""
     unit = units[part.stated["unit"][0]]
+    yield from (part.problem(str(fault), "unit") for fault in unit.faults_as(endpoint))
     if unit.endpoint and endpoint == CONCENTRATION:
         advice = f"Say what was predicted, as with --endpoint {unit.endpoint}."
         yield part.problem(f"{unit.name} is not a concentration. {advice}", "endpoint")

@@ -8,12 +8,10 @@ from math import inf, log, pi, sqrt
 from scipy.special import ndtri, stdtrit
 
 from registry.domain.metrics import Metric, Scale
-from registry.domain.records import Estimate, VarianceSource
+from registry.domain.records import STATED, Estimate, VarianceSource
 from registry.stats.scales import from_scale, stretch, to_scale
 
 USUAL_LEVEL = 0.95
-STATED = ("se", "variance", "interval")
-"""The sources of a variance that need no number of participants."""
 CORRELATION = 0.5
 """Assumed between one participant's errors, where a paper may have ignored it."""
 _SE_PER_ARM = {"quartiles": sqrt(pi / 2) / ndtri(0.75), "loa": 1 / ndtri(0.975)}

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from registry import InvalidInput, check
+from registry.domain.imports import ImportOptions
 from registry.readers import read_frame
 from tests.builders import add, add_model, add_studies, estimate, paired
 
@@ -55,11 +56,18 @@ def papers(reg):
         ("1.2 (SD 6.1)", None, {"sd": 6.1, "spread": "sd"}),
         ("3 (90% CI: 1–5)", None, {"ci_lower": 1, "ci_upper": 5, "ci_level": 0.9}),
         ("3 (1–50)", "range", {"estimate": 3, "ci_lower": None, "q1": None}),
+        ("3·2 (1·1–5·3)*", "ci", {"estimate": 3.2, "ci_lower": 1.1, "ci_upper": 5.3}),
+        ("3 (CI 97.5% 1-5)", None, {"ci_lower": 1, "ci_level": 0.975}),
+        ("3 (CI90: 1-5)", None, {"ci_lower": 1, "ci_level": 0.9}),
+        ("90% (CI 85% - 95%)", None, {"ci_lower": 85, "ci_upper": 95, "ci_level": None}),
+        ("90 (CI 85%, 95%)", None, {"ci_lower": 85, "ci_upper": 95, "ci_level": None}),
+        ("3 (SEM 0.4)", None, {"se": 0.4}),
+        ("3 (NR)", None, {"estimate": 3, "se": None}),
         ("– 2.92", None, {"estimate": -2.92}),
     ],
 )
 def test_a_printed_cell_fills_the_columns_that_its_spread_names(cell, spread, expected):
-    values, problems = read(cell, spread=spread)
+    values, problems = read(cell, spread=spread, unit="%")
     assert not problems
     assert {name: values.get(name) for name in expected} == expected
 
@@ -76,6 +84,30 @@ def test_any_interval_reads_back(hundredths, separator, minus, mark):
     values, problems = read(f"{a} ({b}{separator}{c})", spread="ci")
     assert not problems
     assert (values["estimate"], values["ci_lower"], values["ci_upper"]) == (value, lower, upper)
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "spread", "expected"),
+    [
+        ("MPE (CI 90%)", "3 (1-5)", None, {"ci_level": 0.9}),
+        ("MPE, 90% confidence interval", "3 (1-5)", "ci", {"ci_level": 0.9}),
+        ("MPE [CI90]", "3 (1-5)", None, {"ci_level": 0.9}),
+        ("MDPE (interquartile range)", "3 (1-5)", None, {"q1": 1}),
+        ("Bias (mean ± SD)", "3 ± 12", None, {"sd": 12}),
+        ("Bias (± 1.96 SD)", "3 ± 12", "loa", {"loa_lower": -9}),
+        ("Bias (± 1.96 SD)", "3 ± 12", None, "What is '12'"),
+        ("Bias (mean ± 2 SE)", "3 ± 12", "se", "a multiple"),
+        ("MDPE [IQR]", "3 (1-5)", "ci", "both ci and iqr"),
+    ],
+)
+def test_what_a_header_says_of_its_cells(header, cell, spread, expected):
+    frame = pd.DataFrame([bare("a", cell, spread=spread)]).rename(columns={"estimate": header})
+    sheet = read_frame("estimates", frame, ImportOptions(column=(f"estimate={header}",)))
+    if isinstance(expected, str):
+        assert expected in str(*sheet.problems)
+    else:
+        ((_, values),) = sheet.records()
+        assert (sheet.problems, values.items() >= expected.items()) == ((), True)
 
 
 def test_a_percent_sign_gives_the_unit_and_a_header_the_level(papers):
@@ -96,6 +128,8 @@ def test_a_percent_sign_gives_the_unit_and_a_header_the_level(papers):
         ("-5 (-8 -2)", {"spread": "ci"}, "just one way"),
         ("5 (2,9,17)", {"spread": "ci"}, "just one way"),
         ("3 (IQR 1–5)", {"spread": "ci"}, "both ci and iqr"),
+        ("45 (56%)", {"spread": "se", "unit": "%"}, "write the percentage alone"),
+        ("3 (IQR 14)", {}, "Write both, or else the figure alone"),
         ("3 ± 0", {"spread": "sd"}, "above zero"),
         ("3 (1–5)", {"spread": "ci", "ci_lower": 2}, "Keep one"),
         (3, {"spread": "iqr", "ci_lower": 1, "ci_upper": 5}, "Move it to q1 and q3"),
@@ -114,6 +148,9 @@ def test_what_is_unclear_is_asked(cell, columns, words):
         (MEDIAN | {"loa_lower": 0, "loa_upper": 2}, "go with a signed mean"),
         (MEDIAN | {"q1": 2, "q3": 3}, "must lie inside its quartiles"),
         (MEDIAN | {"q1": 0}, "both ends"),
+        (MEDIAN | {"metric": "varvel-mdape", "q1": -3, "q3": 9}, "No quartile"),
+        ({"metric": "within-30", "unit": "%", "estimate": 45, "se": 56}, "No share has"),
+        ({"endpoint": "AUC0-24"}, "mg/L is no unit of auc0-24"),
         (MEDIAN | {"q1": 0, "q3": 2, "study": "unsized"}, "needs the number of participants"),
     ],
 )
@@ -166,6 +203,11 @@ def test_the_variance_from_quartiles_is_that_of_the_median():
     assert np.mean(implied) == pytest.approx(median.var(), rel=0.08)
 
 
+def test_the_rmse_s_participants_are_those_of_its_mean(papers):
+    add(papers, "estimates", bare("a", 1), bare("a", 5, metric="rmse", participants=10))
+    assert papers.check("m", "mean-error").studies[0].variance == pytest.approx(24 / 10)
+
+
 def test_a_pool_follows_the_rmse_that_gave_a_variance(papers):
     add(papers, "estimates", bare("a", 3), bare("a", 5, metric="rmse"), estimate("b", 1))
     assert rows_of(papers.synthesize("m", "mean-error"))["a"].variance == pytest.approx(16 / 25)
@@ -174,7 +216,7 @@ def test_a_pool_follows_the_rmse_that_gave_a_variance(papers):
 
 
 @pytest.mark.parametrize(
-    "rmse", [{"estimate": 3}, {"samples": 90}, {"metric": "relative-rmse", "unit": "%"}]
+    "rmse", [{"estimate": 3.01}, {"samples": 90}, {"metric": "relative-rmse", "unit": "%"}]
 )
 def test_an_rmse_that_cannot_be_of_the_same_errors_gives_nothing(papers, rmse):
     add(papers, "estimates", bare("a", 3, samples=50), bare("a", 5, metric="rmse") | rmse)

@@ -40,6 +40,26 @@ def a_named_figure_is_bare(reg):
     return ["m", "mean-error", "--variances=own", "--study=a", "--study=b", "--study=c"], 2
 
 
+def a_full_share_lacks_its_size(reg):
+    add(reg, "estimates", estimate("a", 60, **SHARE), estimate("unsized", 100, **SHARE))
+    return ["m", "within-30"], 1
+
+
+def too_many_would_borrow(reg):
+    add_studies(reg, "other")
+    reported(reg, "a")
+    add(reg, "estimates", estimate("unsized", 2, se=None), estimate("other", 3, se=None))
+    return ["m", "mean-error"], 2
+
+
+def the_smaller_of_an_overlap_is_a_lender(reg):
+    reported(reg, "a", "c")
+    add(reg, "estimates", estimate("b", 1, se=None, participants=200))
+    add(reg, "estimates", estimate("unsized", 3, se=None, participants=30))
+    link(reg, "a", "b", shared=5)
+    return ["m", "mean-error"], 1
+
+
 def a_molar_unit(reg):
     reported(reg, "a", "b")
     reported(reg, "c", unit="µmol/L")
@@ -89,6 +109,9 @@ def a_plan_meets_an_overlap(reg):
         a_figure_could_borrow_with_its_size,
         a_bare_figure_has_no_lender,
         a_named_figure_is_bare,
+        a_full_share_lacks_its_size,
+        too_many_would_borrow,
+        the_smaller_of_an_overlap_is_a_lender,
         a_molar_unit,
         a_unit_of_activity,
         two_overlap_and_no_other,

@@ -9,13 +9,15 @@ from registry.analyses.evaluation import VERSION
 from registry.analyses.synthesis.selection import Selection
 from registry.domain.catalogue import Catalogue
 from registry.domain.metrics import Metric
-from registry.domain.records import Estimate
+from registry.domain.records import STATED, Estimate
 from registry.domain.results import Evaluation, StudyRow
 from registry.domain.study_results import StudyEstimate
 from registry.gate.conversion import Conversion, described
 from registry.gate.pool import Candidate, Pool
 from registry.stats import reported
 
+_LEAST_RMSE_PER_MEAN = 1.05
+_NO_ROOM = "Its RMSE is not clearly above its mean error, as it must be. Check both."
 _OLDER = (
     "The site computed this by older methods. It pools as it stands; to renew it, have the site "
     "upgrade and export again."
@@ -122,26 +124,26 @@ class Intake:
 
     def _with_what_is_implied(self, figure: Estimate) -> Estimate:
         """With its study's size, and the variance that this or the study's RMSE gives it."""
-        if figure.variance_from in ("paired data", *reported.STATED):
+        if figure.variance_from in ("paired data", *STATED):
             return figure
         size = figure.participants or self._catalogue.studies[figure.study].participants
         sized = replace(figure, participants=size)
         if self._terms_of(figure)[0].scale == "logit":
             return replace(sized, variance_from="binomial")
-        if not figure.variance_from and (sd := self._sd_beside(figure)):
-            return replace(sized, sd=sd, variance_from="rmse")
-        return sized
+        rms = self._root_mean_squares.get(figure.study)
+        return sized if figure.variance_from or not rms else self._beside(rms, figure, size)
 
-    def _sd_beside(self, mean: Estimate) -> float | None:
-        """RMSE² = mean² + SD², if the two are of the same samples."""
-        rms = self._root_mean_squares.get(mean.study)
-        if not (rms and rms.unit and mean.unit):
-            return None
+    def _beside(self, rms: Estimate, mean: Estimate, size: int | None) -> Estimate:
+        """RMSE² = mean² + SD², if the two are of the same samples and rounding leaves an SD."""
+        units, molar_mass = self._catalogue.units, self._pool.model.molar_mass
+        factor = rms.unit and mean.unit and units.factor(rms.unit, mean.unit, molar_mass)
         counts = (mean.participants, rms.participants), (mean.samples, rms.samples)
-        if any(ours and theirs and ours != theirs for ours, theirs in counts):
-            return None
-        factor = self._catalogue.units.factor(rms.unit, mean.unit, self._pool.model.molar_mass)
-        return sqrt(max((rms.estimate * (factor or 0)) ** 2 - mean.estimate**2, 0))
+        if not factor or any(ours and theirs and ours != theirs for ours, theirs in counts):
+            return replace(mean, participants=size)
+        if (root := rms.estimate * factor) < _LEAST_RMSE_PER_MEAN * abs(mean.estimate):
+            return replace(mean, participants=size, notes=(*mean.notes, _NO_ROOM))
+        sd, size = sqrt(root**2 - mean.estimate**2), rms.participants or size
+        return replace(mean, participants=size, sd=sd, variance_from="rmse")
 
     def _candidate(self, figure: Estimate) -> Candidate:
         study = self._catalogue.studies[figure.study]

@@ -163,7 +163,8 @@ def _body(result: Synthesis, decimals: int) -> Iterator[Row]:
 
 def _study(row: StudyRow, decimals: int) -> Row:
     share = "" if row.weight is None else typeset(f"{row.weight:.1f}%")
-    made = _row("study", shortened(row.study), _size(row.participants), row, decimals, share)
+    name = shortened(row.study) + (" (no interval)" if row.variance_from == "borrowed" else "")
+    made = _row("study", name, _size(row.participants), row, decimals, share)
     return replace(made, weight=row.weight)
 
 
@@ -202,6 +203,8 @@ def _method(result: Synthesis) -> Iterator[str]:
         yield f"Studies that share participants: {result.options['overlap']}."
     if result.variances not in (None, "own"):
         yield "Smoothing shapes the weights; each study's interval is its own."
+    if any(row.variance_from == "borrowed" for row in result.studies):
+        yield "A study with no interval is weighted by a variance borrowed from the others."
 
 
 def _details(result: Synthesis) -> Iterator[str]:
