@@ -5,16 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from registry.domain.columns import Column, inputs_of
+from registry.domain.columns import Column, flag_of, inputs_of
 from registry.domain.options import SynthesisOptions
 from registry.domain.records import Plan
 
 if TYPE_CHECKING:
     from registry.api import Registry
-
-
-def flag_of(column: str) -> str:
-    return f"--{column.replace('_', '-')}"
 
 
 def option_for(column: Column, as_text: bool = False) -> click.Option:

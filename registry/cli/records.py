@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from registry.cli.options import flag_of, given, opened, option_for, with_options
+from registry.cli.options import given, opened, option_for, with_options
 from registry.cli.output import emit, json_option
-from registry.domain.columns import inputs_of
+from registry.domain.columns import flag_of, inputs_of
 from registry.domain.errors import InvalidInput, Problem
 from registry.domain.imports import ImportOptions
 from registry.domain.names import fold

@@ -74,3 +74,8 @@ def _without_none(annotation: Any) -> tuple[Any, bool]:
         return annotation, False
     (kept,) = (member for member in get_args(annotation) if member is not NoneType)
     return kept, True
+
+
+def flag_of(column: str) -> str:
+    """The option by which the command line takes a column."""
+    return f"--{column.replace('_', '-')}"

@@ -23,6 +23,8 @@ VarianceSource = Literal[
 ]
 STATED = ("se", "variance", "interval")
 """The sources of a variance that need no number of participants."""
+BORROWED = "borrowed"
+"""The source of a variance that a pool lends. No record has it."""
 Sign = Literal["series", "hash", "ids", "figures"]
 
 _MATRIX_GROUPS = {

@@ -3,10 +3,9 @@
 from dataclasses import replace
 from statistics import fmean
 
+from registry.domain.records import BORROWED
 from registry.gate.dependence import smaller_dependents
 from registry.gate.pool import Candidate, Pool
-
-BORROWED = "borrowed"
 
 
 def with_loans(pool: Pool) -> Pool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from shlex import quote
 
+from registry.domain.columns import flag_of
 from registry.domain.records import STATED, Estimate
 from registry.domain.tables import ESTIMATES
 from registry.domain.words import listed
@@ -116,7 +117,6 @@ def _with_standard_error(figure: Estimate) -> str:
     for column in ESTIMATES.columns[3:]:
         value = getattr(figure, column.name)
         if value not in (None, (), column.default):
-            flag = "--" + column.name.replace("_", "-")
             parts = value if column.many else [value]
-            words += (f"{flag}={quote(str(part))}" for part in parts)
+            words += (f"{flag_of(column.name)}={quote(str(part))}" for part in parts)
     return f"{' '.join(words)} --se VALUE {_AS_CORRECTION}"

@@ -76,7 +76,9 @@ def appended(
         for mark in people.marks(connection, [stored.id])[stored.id]
         if mark.kind == people.SITE
     }
-    doubts = chain(_moved(old, rows), _renumbered(held, added, sites), _renamed(held, added))
+    doubts = chain(
+        _moved(set(old), set(rows)), _renumbered(held, added, sites), _renamed(held, added)
+    )
     if doubt := next(doubts, None):
         return draft.problem(f"{doubt}; or {_REPLACE}", "participant")
     return _joined(connection, draft, stored, held, added)
@@ -103,7 +105,8 @@ def _contradictions(old: list[Row], rows: list[Row]) -> Iterator[int]:
             groups[row.sample].add(row)
     replaced = {sample: held[sample] - group for sample, group in offered.items()}
     observed = {(row.sample, row.observed) for group in replaced.values() for row in group}
-    is_cumulative = 2 * len(set(old) & set(rows)) > len(set(old))
+    distinct = set(old)
+    is_cumulative = 2 * len(distinct.intersection(rows)) > len(distinct)
     for place, row in enumerate(rows):
         if row not in held[row.sample] and replaced[row.sample]:
             # With no time, later samples look like this too, unless the file repeats others.
@@ -112,9 +115,9 @@ def _contradictions(old: list[Row], rows: list[Row]) -> Iterator[int]:
                 yield place
 
 
-def _moved(old: list[Row], rows: list[Row]) -> Iterator[str]:
+def _moved(old: set[Row], rows: set[Row]) -> Iterator[str]:
     """Stored observations that are back under another time or occasion."""
-    absent, new = set(old) - set(rows), set(rows) - set(old)
+    absent, new = old - rows, rows - old
     known = {row.participant for row in absent} & {row.participant for row in new}
     before, after = (
         Counter((r.participant, r.observed) for r in side if r.participant in known and r.observed)
@@ -122,7 +125,7 @@ def _moved(old: list[Row], rows: list[Row]) -> Iterator[str]:
     )
     again = (before & after).total()
     # A file of later samples alone can have a value again by chance.
-    is_telling = again >= _BEYOND_CHANCE or len(absent) < len(set(old))
+    is_telling = again >= _BEYOND_CHANCE or len(absent) < len(old)
     if is_telling and 2 * again > min(before.total(), after.total()):
         yield (
             f"The new rows repeat {count(again, 'stored observation')} under another time or "

@@ -207,12 +207,8 @@ def _store(
     change: Change, found: dict[Pair, Link], linked: dict[Pair, Link], links: dict[str, Link]
 ) -> Detection:
     """Append the difference between the links that were found and those that stand."""
-    connection = change.connection
     detection = Detection(retracted=[link for pair, link in linked.items() if pair not in found])
-    versions = records.last_versions(connection, Link.KIND)
-    by_users = records.retracted_by_users(connection, Link.KIND)
-    keys = [key for key, version in versions.items() if version.id in by_users]
-    dismissed = {link.key: link for link in records.last_known(connection, Link.KIND, key=keys)}
+    dismissed = {link.key: link for link in records.dismissed(change.connection, [Link.KIND])}
     for pair, link in sorted(found.items()):
         if last := linked.get(pair):
             review = links.get(replace(link, kind="independent").key)

@@ -87,9 +87,8 @@ def without_dismissed(
 ) -> list[Draft[Any]]:
     """A site's update does not bring back what a user here has retracted."""
     sent = [draft.record for draft in drafts if draft.is_from_site]
-    dismissed = (
-        {(gone.KIND, gone.key): gone for gone in records.dismissed(connection)} if sent else {}
-    )
+    kinds = {record.KIND for record in sent}
+    dismissed = {(gone.KIND, gone.key): gone for gone in records.dismissed(connection, kinds)}
     out = set[tuple[str, str]]()
     for record in sent:
         gone = dismissed.get((record.KIND, record.key))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from registry.domain.columns import flag_of
 from registry.domain.errors import InvalidValue, Problem
 from registry.domain.names import fold
 from registry.domain.tables import ESTIMATES, PREDICTIONS
@@ -47,7 +48,7 @@ def from_options(rows: Rows) -> Iterator[Fill]:
     if rows.table not in (ESTIMATES, PREDICTIONS):
         return  # In other tables `study` and `unit` mean something else.
     for ours, value in rows.options.fills.items():
-        option = "--" + ours.replace("_", "-")
+        option = flag_of(ours)
         if ours not in rows.declared or (ours == "prediction" and rows.predictions):
             continue
         if isinstance(value, str):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from registry.domain.records import BORROWED
 from registry.domain.results import Synthesis
 from registry.domain.words import count, listed, percent
 from registry.queries.snapshot import Snapshot
@@ -97,7 +98,7 @@ def _within(snapshot: Snapshot) -> Iterator[str]:
         )
     if {row.variance_from for pool in syntheses for row in pool.studies} - {None, "paired data"}:
         yield "Reported figures took their variance from the uncertainty reported with them."
-    if any(row.variance_from == "borrowed" for pool in syntheses for row in pool.studies):
+    if any(row.variance_from == BORROWED for pool in syntheses for row in pool.studies):
         yield (
             "A figure that was reported with no uncertainty took the other studies' mean variance "
             "per participant, and a pass had to hold without it."

@@ -131,19 +131,15 @@ def built_in_ids(connection: sa.Connection) -> set[int]:
     return set(connection.scalars(query.where(schema.audit_entry.c.action.in_(RELEASE_ACTIONS))))
 
 
-def retracted_by_users(connection: sa.Connection, kind: str) -> set[int]:
-    """The ids of those retractions. An import makes the others, when it corrects the data."""
-    query = sa.select(record.c.id).join(schema.audit_entry).where(record.c.kind == kind)
-    return set(connection.scalars(query.where(schema.audit_entry.c.action == "retract")))
-
-
-def dismissed(connection: sa.Connection) -> list[Record]:
+def dismissed(connection: sa.Connection, kinds: Collection[str]) -> list[Any]:
     """What users retracted by name and is still out, without the evidence that went with it."""
     firsts = sa.select(sa.func.min(record.c.id)).join(schema.audit_entry)
     firsts = firsts.where(schema.audit_entry.c.action == "retract").group_by(record.c.entry_id)
     query = sa.select(record.c.kind, record.c.key).where(record.c.id.in_(firsts), _is_last())
-    rows = connection.execute(query).all()
-    return [gone for kind, key in rows for gone in last_known(connection, kind, key=[key])]
+    keys = defaultdict(list)
+    for kind, key in connection.execute(query.where(record.c.kind.in_(kinds))):
+        keys[kind].append(key)
+    return [gone for kind, own in keys.items() for gone in last_known(connection, kind, key=own)]
 
 
 def _versions_of_model(model: str) -> sa.Select[Any]:

@@ -97,7 +97,11 @@ def test_a_purge_keeps_one_hash_and_none_of_under_twenty_observations(reg, locat
     for study in ("rows", "copy"):
         reg.purge(study, reason="ended")
     kept = "SELECT study, kind FROM set_mark JOIN prediction_set ON id = set_id"
-    assert sql(location, f"{kept} WHERE kind <> 'site'") == [("rows", "observations")]
+    assert sorted(sql(location, kept)) == [
+        ("copy", "site"),
+        ("rows", "observations"),
+        ("rows", "site"),
+    ]
     assert sql(location, "SELECT count(*) FROM series") == [(0,)]
 
 

@@ -131,18 +131,22 @@ class Intake:
         if self._terms_of(figure)[0].scale == "logit":
             return replace(sized, variance_from="binomial")
         rms = self._root_mean_squares.get(figure.study)
-        return sized if figure.variance_from or not rms else self._beside(rms, figure, size)
+        return (
+            sized
+            if figure.variance_from or not rms
+            else self._beside(rms, sized, figure.participants)
+        )
 
-    def _beside(self, rms: Estimate, mean: Estimate, size: int | None) -> Estimate:
+    def _beside(self, rms: Estimate, mean: Estimate, stated_size: int | None) -> Estimate:
         """RMSE² = mean² + SD², if the two are of the same samples and rounding leaves an SD."""
         units, molar_mass = self._catalogue.units, self._pool.model.molar_mass
         factor = rms.unit and mean.unit and units.factor(rms.unit, mean.unit, molar_mass)
-        counts = (mean.participants, rms.participants), (mean.samples, rms.samples)
+        counts = (stated_size, rms.participants), (mean.samples, rms.samples)
         if not factor or any(ours and theirs and ours != theirs for ours, theirs in counts):
-            return replace(mean, participants=size)
+            return mean
         if (root := rms.estimate * factor) < _LEAST_RMSE_PER_MEAN * abs(mean.estimate):
-            return replace(mean, participants=size, notes=(*mean.notes, _NO_ROOM))
-        sd, size = sqrt(root**2 - mean.estimate**2), rms.participants or size
+            return replace(mean, notes=(*mean.notes, _NO_ROOM))
+        sd, size = sqrt(root**2 - mean.estimate**2), rms.participants or mean.participants
         return replace(mean, participants=size, sd=sd, variance_from="rmse")
 
     def _candidate(self, figure: Estimate) -> Candidate:

@@ -14,11 +14,9 @@ from registry.analyses.synthesis.selection import Selection
 from registry.analyses.synthesis.verdict import NEEDS_BORROWERS, VARIANCES_DIFFER, judge
 from registry.domain.analysis import Analysis
 from registry.domain.errors import InvalidValue
-from registry.domain.options import Variances
-from registry.domain.records import INDIVIDUAL
+from registry.domain.records import BORROWED, INDIVIDUAL
 from registry.domain.results import Ruling, Synthesis
 from registry.domain.words import listed
-from registry.gate.borrowing import BORROWED
 from registry.gate.dependence import in_words
 from registry.gate.pool import Pool
 from registry.gate.screening import Passed, Screened, screen
@@ -46,7 +44,6 @@ def syntheses(analyses: Sequence[Analysis], context: Context) -> Iterator[Synthe
     # A verdict must not hang on the choice of variances, so both are fitted.
     judged = {passed: result for passed, result in unfitted.items() if passed.pool.options.accept}
     own, smoothed = fit(judged, "own"), fit(judged, "smoothed")
-    unaided = _without_borrowers(judged)
 
     def finished(screened: Screened, result: Synthesis, whole: Pool) -> Synthesis:
         if isinstance(screened, Passed) and result.versus and whole.metric.is_size:
@@ -54,7 +51,7 @@ def syntheses(analyses: Sequence[Analysis], context: Context) -> Iterator[Synthe
         if isinstance(screened, Passed) and screened in judged:
             alternatives = {
                 VARIANCES_DIFFER: [own[screened], smoothed[screened]],
-                NEEDS_BORROWERS: unaided.get(screened, []),
+                NEEDS_BORROWERS: _without_borrowers(screened, judged[screened]),
             }
             result = judge(result, alternatives, whole.left_out)
         return replace(result, reading=tuple(reading(result)))
@@ -75,22 +72,16 @@ def ruling(pool: Pool) -> Ruling:
     return replace(_ruling(whole), strata=strata)
 
 
-def _without_borrowers(judged: dict[Passed, Synthesis]) -> dict[Passed, list[Synthesis]]:
-    """Each pool that has borrowers, fitted without them on both kinds of variances."""
-    aided = [passed for passed in judged if any(c.is_bare for c in passed.pool.candidates)]
-    stated = [tuple(c for c in passed.pool.candidates if not c.is_bare) for passed in aided]
-    pools = [
-        replace(passed.pool, candidates=own) for passed, own in zip(aided, stated, strict=True)
-    ]
-    found = {}
-    for passed, rest in zip(aided, screen(pools), strict=True):
-        result = replace(judged[passed], k=len(rest.pool.names), studies=_ruling(rest).studies)
-        kinds: tuple[Variances, ...] = "own", "smoothed"
-        found[passed] = [
-            fit({rest: result}, kind)[rest] if isinstance(rest, Passed) else result
-            for kind in kinds
-        ]
-    return found
+def _without_borrowers(passed: Passed, unfitted: Synthesis) -> list[Synthesis]:
+    """If the pool has borrowers, its fits without them, on both kinds of variances."""
+    stated = tuple(candidate for candidate in passed.pool.candidates if not candidate.is_bare)
+    if len(stated) == len(passed.pool.candidates):
+        return []
+    (rest,) = screen([replace(passed.pool, candidates=stated)])
+    result = replace(unfitted, k=len(stated), studies=tuple(candidate.row for candidate in stated))
+    if not isinstance(rest, Passed):
+        return [result]
+    return [fit({rest: result}, "own")[rest], fit({rest: result}, "smoothed")[rest]]
 
 
 def _strata(wholes: Sequence[Screened]) -> list[dict[str, Screened]]:

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from registry.domain import words
 from registry.domain.errors import InvalidValue
+from registry.domain.records import BORROWED
 from registry.domain.results import StudyRow, Synthesis
 from registry.domain.words import Estimated, count, listed, number, percent, with_interval
 from registry.report.figures import canvas
@@ -163,7 +164,7 @@ def _body(result: Synthesis, decimals: int) -> Iterator[Row]:
 
 def _study(row: StudyRow, decimals: int) -> Row:
     share = "" if row.weight is None else typeset(f"{row.weight:.1f}%")
-    name = shortened(row.study) + (" (no interval)" if row.variance_from == "borrowed" else "")
+    name = shortened(row.study) + (" (no interval)" if row.variance_from == BORROWED else "")
     made = _row("study", name, _size(row.participants), row, decimals, share)
     return replace(made, weight=row.weight)
 
@@ -203,7 +204,7 @@ def _method(result: Synthesis) -> Iterator[str]:
         yield f"Studies that share participants: {result.options['overlap']}."
     if result.variances not in (None, "own"):
         yield "Smoothing shapes the weights; each study's interval is its own."
-    if any(row.variance_from == "borrowed" for row in result.studies):
+    if any(row.variance_from == BORROWED for row in result.studies):
         yield "A study with no interval is weighted by a variance borrowed from the others."
 
 
